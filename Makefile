@@ -10,7 +10,7 @@ RACE := $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 # The packages that have a file for one build tag only.
 tagged = $(sort $(dir $(addprefix ./,$(shell grep -rlE --include='*_test.go' '^//go:build .*\b$(1)\b' */))))
 
-.PHONY: build demo test test-stack test-duckdb test-clients test-browser test-secure test-upgrade test-upgrade-stack test-debezium test-yarn chaos chaos-short lint bench bench-peers bench-stream bench-batch bench-serving bench-memory bench-pipeline bench-recovery bench-live bench-removal fuzz stack-up stack-down
+.PHONY: build demo test test-stack test-duckdb test-clients test-browser test-secure test-upgrade test-upgrade-stack test-debezium test-superset test-yarn chaos chaos-short lint bench bench-peers bench-stream bench-batch bench-serving bench-memory bench-pipeline bench-recovery bench-live bench-removal fuzz stack-up stack-down
 
 build:
 	$(GO) build -o bin/tideline ./services/tideline
@@ -61,6 +61,11 @@ test-debezium:
 	test -d $(DEBEZIUM_TOOLS)/db || micromamba create -y -q -p $(DEBEZIUM_TOOLS)/db -c conda-forge postgresql=18 mysql-server=9 mysql-client=9
 	mvn -q -B -f e2e/debezium/testdata/pom.xml dependency:copy-dependencies -DoutputDirectory=$(DEBEZIUM_TOOLS)/jars
 	DEBEZIUM_TOOLS=$(DEBEZIUM_TOOLS) $(GO) test -count 1 -v -tags debezium -timeout 30m ./e2e/debezium -seed $(or $(SEED),1)
+
+SUPERSET ?= $(CURDIR)/.tools/superset
+test-superset:
+	test -d $(SUPERSET) || { python3 -m venv $(SUPERSET) && $(SUPERSET)/bin/pip install --quiet apache-superset==6.1.0 psycopg2-binary==2.9.13; }
+	$(EMBEDDED) SUPERSET=$(SUPERSET)/bin/superset $(GO) test -count 1 -v -tags browser,superset -timeout 15m -run Superset ./e2e/browser
 
 test-yarn: stack-up
 	infra/stack/up yarn

@@ -12,7 +12,7 @@ import (
 	"github.com/tideline-data/tideline/e2e/internal/harness"
 )
 
-// The procedures of "Backup and restore" in docs/operations.md.
+// The procedures of "Backup and restore" in docs/reference/operations.md.
 func TestRestoringFromACopy(t *testing.T) {
 	t.Parallel()
 	s := harness.Up(t, salesProject())

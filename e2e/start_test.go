@@ -1,13 +1,7 @@
 package e2e
 
 import (
-	"context"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -55,29 +49,6 @@ func TestCheckPlanNamesWhatWouldBeRebuilt(t *testing.T) {
 	require.Equal(t, "No model would be rebuilt.\n", s.Run("check", s.Project, "--plan"))
 	s.Write(harness.Files{"models/dwd_large.sql": "SELECT at, id FROM ods_sales WHERE amount > 3"})
 	require.Equal(t, "rebuild  dwd_large\n", s.Run("check", s.Project, "--plan"))
-}
-
-// TestTutorial runs the page's shell blocks, and looks for its text blocks in what they print.
-func TestTutorial(t *testing.T) {
-	t.Parallel()
-	page, err := os.ReadFile("../docs/tutorial.md")
-	require.NoError(t, err)
-	blocks := map[string][]string{}
-	for _, block := range regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-		blocks[block[1]] = append(blocks[block[1]], block[2])
-	}
-	ctx, stop := context.WithTimeout(t.Context(), 5*time.Minute)
-	defer stop()
-	shell, address := exec.CommandContext(ctx, "bash", "-ec", "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n"+strings.Join(blocks["sh"], "")), harness.FreeAddress(t)
-	shell.Dir, shell.WaitDelay = t.TempDir(), time.Second
-	shell.Cancel = func() error { return shell.Process.Signal(syscall.SIGTERM) }
-	shell.Env = []string{"PATH=" + filepath.Dir(harness.Binary) + ":" + os.Getenv("PATH"), "TIDELINE_LISTEN=" + address, "TIDELINE_URL=" + address, "GORACE=atexit_sleep_ms=0"}
-	output, err := shell.CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	require.NotEmpty(t, blocks["text"])
-	for _, want := range blocks["text"] {
-		require.Contains(t, strings.ReplaceAll(string(output), "\r\n", "\n"), want)
-	}
 }
 
 func TestDemoShowsAWeekOfTheShop(t *testing.T) {

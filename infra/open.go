@@ -24,7 +24,7 @@ import (
 )
 
 // Options says where the stores are. An empty address means the embedded
-// adapter, in a folder under Data. docs/stores.md gives the addresses' forms.
+// adapter, in a folder under Data. docs/reference/stores.md gives the addresses' forms.
 type Options struct {
 	Project    string
 	Data       string

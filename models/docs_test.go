@@ -22,10 +22,10 @@ func examples(t *testing.T, page, language string) []string {
 }
 
 func TestTheManualsExamplesCompile(t *testing.T) {
-	for _, text := range examples(t, "project.md", "yaml") {
+	for _, text := range examples(t, "reference/project.md", "yaml") {
 		require.NotEmpty(t, load(t, fstest.MapFS{"tideline.yaml": file(text)}).Sources)
 	}
-	for _, sql := range examples(t, "sql.md", "sql") {
+	for _, sql := range append(examples(t, "guide/modelling.md", "sql"), examples(t, "reference/sql.md", "sql")...) {
 		files := shop(t)
 		files["tideline.yaml"] = file(strings.Replace(string(files["tideline.yaml"].Data), "ship_by: timestamp", `lines: "struct(sku text, price decimal(8,2))[]"`, 1))
 		files["models/ads_x.sql"] = file(sql)

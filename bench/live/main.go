@@ -1,6 +1,6 @@
 // Command live measures what exact live answers cost as history grows: corrections to
 // published days, and an event in a join that keeps its rows for ever. Each part checks
-// its answers against its own count. docs/performance.md has the method.
+// its answers against its own count. docs/internals/performance.md has the method.
 package main
 
 import (

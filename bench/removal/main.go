@@ -1,5 +1,5 @@
 // Command removal times a trace, an unload and an erase against a rebuild, on the shop example. It checks
-// that the rebuild then changes no total. docs/performance.md has the method.
+// that the rebuild then changes no total. docs/internals/performance.md has the method.
 package main
 
 import (

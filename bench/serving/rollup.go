@@ -19,7 +19,7 @@ import (
 const rolledUp = "dws_seller_day"
 
 // handWritten holds the ways to count distinct buyers exactly, each a format for
-// FROM and WHERE. The columns are those in docs/warehouse.md: s0 is the sum of
+// FROM and WHERE. The columns are named by position: s0 is the sum of
 // cents, s1 the count and s2 the set of buyers.
 var handWritten = []struct{ name, sql string }{
 	{"uniqExactArray", "SELECT toInt64(sum(s0)), sum(s1), uniqExactArray(s2) %s"},

@@ -1,6 +1,6 @@
 // Command stream runs five streaming workloads on Tideline and on Flink SQL, from
 // the same JSON events in the same Kafka topics, and compares what they cost. A run
-// counts only if both give the same rows. docs/performance.md has the method.
+// counts only if both give the same rows. docs/internals/performance.md has the method.
 package main
 
 import (

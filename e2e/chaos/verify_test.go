@@ -84,7 +84,7 @@ func (r *run) verifyLake(options infra.Options) {
 
 type lakeFile struct{ Name, Staged string }
 
-// lakeFiles lists the files that count, in the way that docs/ingest.md gives.
+// lakeFiles lists the files that count, in the way that docs/reference/ingest.md gives.
 func (r *run) lakeFiles(lake store.Lake, source string) []lakeFile {
 	type mark struct{ Offset int64 }
 	type listing struct {

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tideline-data/tideline/e2e/internal/harness"
 )
 
 func output(t *testing.T, program string, args ...string) string {
@@ -31,6 +33,11 @@ func TestPsql(t *testing.T) {
 	require.Contains(t, psql(`\dt+ dws*`), "Sales by day and city")
 	require.Equal(t, "day|date|||\ncity|text|||\nbuyers|bigint|||\ngmv|numeric(38,2)|||\n", psql(`\d dws_sales`))
 	require.Equal(t, "Oslo|2\nRome|1\n", psql("SELECT city, measure(buyers) FROM dws_sales GROUP BY 1 ORDER BY 1"))
+}
+
+func TestTheRecipeForABITool(t *testing.T) {
+	t.Parallel()
+	harness.RunPage(t, harness.Recipes(t, "../../docs/recipes.md")["A BI tool"])
 }
 
 func TestPython(t *testing.T) {

@@ -35,7 +35,7 @@ const (
 	Table   Type = "table"
 )
 
-// Panel is one query and how to show it. docs/dashboards.md describes the fields.
+// Panel is one query and how to show it. docs/reference/dashboards.md describes the fields.
 type Panel struct {
 	Type        Type   `json:"type"`
 	Title       string `json:"title"`

@@ -7,6 +7,10 @@
 // An attempt writes spills under names of its own and prints their descriptions.
 // Hadoop commits what one attempt of each task printed, and a spill that nothing
 // describes is never read, so retries and speculation count a row once.
+//
+// Hadoop tries a task again if it dies, while bad data is reported as by the local
+// engine. A cancelled run kills its job. If the server dies the job runs on and
+// publishes nothing, and the next run removes its files from _hadoop in the lake.
 package hadoop
 
 import (

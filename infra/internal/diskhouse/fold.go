@@ -25,13 +25,15 @@ func fold(layout *plan.Layout, state int, b *column.Batch) (*column.Vector, erro
 		case s.Op == plan.Count:
 			states.Ints[row] = copies
 		default:
-			x, fits := b.Cols[key].Get(int(row)), true
+			x := b.Cols[key].Get(int(row))
 			if s.Input == column.BigintType {
 				x.Decimal = decimal.FromInt64(x.Int)
 			}
-			if states.Decimals[row], fits = x.Decimal.Mul(decimal.FromInt64(copies)); !fits {
+			product, fits := x.Decimal.Mul(decimal.FromInt64(copies))
+			if !fits {
 				return nil, diag.New(diag.BadQuery, "a sum has over %d digits", decimal.MaxPrecision)
 			}
+			states.Decimals[row] = product
 		}
 	}
 	return states, nil

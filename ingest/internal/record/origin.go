@@ -26,7 +26,7 @@ func (o Origin) StagedLoad() string {
 	return ""
 }
 
-func (o Origin) append(data []byte) []byte {
+func (o Origin) appendOrigin(data []byte) []byte {
 	if data = append(binary.AppendUvarint(data, uint64(len(o.Load))), o.Load...); o.Load == "" {
 		return data
 	}

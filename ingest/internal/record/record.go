@@ -13,7 +13,10 @@ import (
 	"github.com/tideline-data/tideline/internal/storage/store"
 )
 
-// Version 1 has no Meta columns, and no Origin.
+// A record is this byte, its Kind as a byte, and Ingested and Lateness as varints. A clock
+// record ends with To. Any other goes on with Tag, Time and the number of columns as uvarints;
+// each column's Name and From, after their lengths, and a byte for Meta; the Origin; and Body.
+// Times are microseconds since 1970. Version 1 has no Meta bytes, and no Origin.
 const version = 2
 
 // Kind says what a record holds. Its numbers are part of the format.
@@ -91,7 +94,7 @@ func (r *Record) Append(data []byte, events *column.Batch) []byte {
 			data[len(data)-1] = 1
 		}
 	}
-	return column.Encode(r.Origin.append(data), events)
+	return column.Encode(r.appendOrigin(data), events)
 }
 
 // Decode reads what Encode wrote. The record refers to data.

@@ -31,7 +31,7 @@ func valueOf(t *testing.T, zone *calendar.Zone, source string) string {
 	return printer(stored, zone)(&column.Batch{N: 1, Sel: column.All(1)})[0]
 }
 
-// The results here follow PostgreSQL's manual, RFC 3986 or docs/functions.md.
+// The results here follow PostgreSQL's manual, RFC 3986 or docs/reference/functions.md.
 func TestResultsThatDuckDBDoesNotDecide(t *testing.T) {
 	const at, link = "cast('2024-03-09 15:04:05.678','timestamp')", "'HTTPS://me:pw@Shop.Example.com:8443/a/b%20c?q=caf%C3%A9+noir&x=&q=2&bad=%ff#top'"
 	for source, want := range map[string]string{
@@ -248,6 +248,6 @@ func TestNoCallPanics(t *testing.T) {
 }
 
 func TestEveryFunctionIsDocumented(t *testing.T) {
-	words := regexp.MustCompile(`\w+`).FindAllString(string(must(os.ReadFile("../../../docs/functions.md"))), -1)
+	words := regexp.MustCompile(`\w+`).FindAllString(string(must(os.ReadFile("../../../docs/reference/functions.md"))), -1)
 	assert.Empty(t, slices.DeleteFunc(expr.Functions(), func(name string) bool { return slices.Contains(words, name) }))
 }

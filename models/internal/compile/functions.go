@@ -94,7 +94,7 @@ func suggestFunction(name string, known []string) string {
 	if hint := diag.Suggest(name, known); strings.HasSuffix(hint, "?") {
 		return hint
 	}
-	return "docs/sql.md lists the functions"
+	return "docs/reference/functions.md lists the functions"
 }
 
 // takeApart binds the call's arguments in s, and returns its value in terms of

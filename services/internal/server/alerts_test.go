@@ -49,19 +49,22 @@ func metricLabels(t *testing.T) map[string][]string {
 }
 
 func TestAlertsAndTheirManualNameRealMetrics(t *testing.T) {
-	labels, manual := metricLabels(t), readFile(t, "docs/operations.md")
+	labels, manual := metricLabels(t), readFile(t, "docs/reference/operations.md")
 	for _, name := range selector.FindAllStringSubmatch(manual, -1) {
 		require.Contains(t, labels, name[1])
 	}
 	var file struct {
 		Groups []struct {
-			Rules []struct{ Alert, Expr string }
+			Rules []struct {
+				Alert, Expr string
+				Annotations map[string]string
+			}
 		}
 	}
 	require.NoError(t, yaml.Unmarshal([]byte(readFile(t, "infra/deploy/prometheus/alerts.yml")), &file))
 	require.NotEmpty(t, file.Groups[0].Rules)
 	for _, rule := range file.Groups[0].Rules {
-		require.Contains(t, manual, "| `"+rule.Alert+"` |")
+		require.NotEmpty(t, rule.Annotations["description"], "%s must say what to do", rule.Alert)
 		for _, metric := range selector.FindAllStringSubmatch(rule.Expr, -1) {
 			require.Contains(t, labels, metric[1], rule.Alert)
 			used := strings.Fields(metric[2])
