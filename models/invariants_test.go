@@ -123,7 +123,7 @@ func (v invariants) node(n *plan.Node, stream bool) {
 	} else if n.Lookup != nil {
 		require.True(v, n.Lookup.Restates || !retracts)
 		retracts = n.Lookup.Restates
-	} else if n.Filter == nil && n.Project == nil && n.Union == nil {
+	} else if n.Filter == nil && n.Project == nil && n.Union == nil && n.Unnest == nil {
 		retracts = true
 	}
 	require.Equal(v, retracts, n.Retracts)
@@ -187,6 +187,9 @@ func (v invariants) outputs(n *plan.Node, input []column.Type, stream bool) []co
 			declared += 2
 		}
 		return input[:declared]
+	case n.Unnest != nil:
+		input = append(input, v.exprs(input, n.Unnest.List)[0].Element(), column.BigintType)
+		v.condition(input, n.Unnest.On)
 	case n.Session != nil:
 		return append(input, column.TimestampType, column.TimestampType)
 	case n.Window != nil:

@@ -30,7 +30,7 @@ func (g *generator) groupDetail(s *relation) question {
 	}, func(output) bool { return g.chance(50) })
 	results := g.some(pick(g.dice, "count(*)", "max(g)"), "count(k)", "sum(n)", "sum(d)", "avg(k)", "min(t)", "max(n)", "count(DISTINCT k)", "sum(DISTINCT k)")
 	sql := groupedSQL(s.name, keys, results, pick(g.dice, "true", "k = 99", g.condition("")))
-	return question{adHoc: sql, sql: sql}
+	return question{adHoc: forModel(sql), sql: sql}
 }
 
 // regroup rolls an aggregate up ad hoc, with measure or with plain aggregates or both. For measure, DuckDB starts again from the events.
@@ -45,7 +45,7 @@ func (g *generator) regroup(a *aggregate) question {
 	}
 	if g.chance(40) {
 		sql := groupedSQL(a.name, keys, g.some(pick(g.dice, "sum(c)", "sum(s)"), "sum(s)", pick(g.dice, "sum(c)", "sum(c)", "max(c)", "count(*)")), "true")
-		return question{adHoc: sql, sql: sql}
+		return question{adHoc: forModel(sql), sql: sql}
 	}
 	for _, o := range a.measures {
 		if measures = append(measures, output{"measure(" + o.name + ")", o.name}); o.name == "c" && len(keys) > 0 && g.chance(30) {
@@ -54,7 +54,7 @@ func (g *generator) regroup(a *aggregate) question {
 	}
 	having := pick(g.dice, "true", "c > 1")
 	return question{
-		adHoc: groupedSQL(a.name, keys, measures, "true") + " HAVING " + strings.Replace(having, "c", "measure(c)", 1),
+		adHoc: forModel(groupedSQL(a.name, keys, measures, "true")) + " HAVING " + strings.Replace(having, "c", "measure(c)", 1),
 		sql:   "FROM (" + a.selectSQL(groups, a.where) + ") WHERE " + having,
 	}
 }

@@ -11,7 +11,7 @@ func (g *generator) unnested() *relation {
 		"[{'g': s.g, 'n': s.n}, NULL, {'g': 'z', 'n': s.k}][2 - s.id % 2:]",
 		"list_transform(string_split(s.g, ' '), (word, place) -> {'g': word, 'n': place * s.n})",
 		"list_transform(list_filter(range(s.id % 4), i -> i <> coalesce(s.k, 1)), i -> struct_pack(g := s.g[i + 1], n := i))",
-		"list_sort(list_append([{'g': upper(s.g), 'n': list_max([s.n, s.k])}], {'g': array_to_string([s.k, s.n], '-'), 'n': list_position([s.k, s.n], 2)}))")
+		"list_sort(list_concat([{'g': upper(s.g), 'n': list_max([s.n, s.k]) + 1}], [{'g': upper(array_to_string([s.k, s.n], '-')), 'n': list_position([s.k, s.n], 2)}]))")
 	join := pick(g.dice, ", %s", " CROSS JOIN %s", " LEFT JOIN %s ON true", " JOIN %s ON e.n <> s.k")
 	return over(fmt.Sprintf("SELECT s.t, s.%s AS u, s.id, s.k, e.g AS g, %s AS n, s.d, s.x\nFROM %s s%s WHERE %s", in.other(), pick(g.dice, "e.n", "nth"), in.name,
 		fmt.Sprintf(join, "unnest("+list+") WITH ORDINALITY AS l(e, nth)"), pick(g.dice, "true", "nth = 1", "s.k = ANY ([e.n, nth])", g.condition("s."))), in)

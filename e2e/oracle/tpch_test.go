@@ -20,6 +20,9 @@ import (
 
 var scaleFactor = flag.Float64("scale", 0.01, "TPC-H's scale factor")
 
+// onlyAdHoc is the query that keeps customers without an order, which belong to no day.
+const onlyAdHoc = 13
+
 // tpch gives DuckDB the rows of its TPC-H extension, and returns that one's queries.
 // Orders and their lines are recorded over three days.
 func tpch(t *testing.T, db *duck) (queries []string) {
@@ -47,7 +50,9 @@ func TestTPCH(t *testing.T) {
 	db, files := openDuck(t), harness.Files{"tideline.yaml": string(config)}
 	queries := tpch(t, db)
 	for i, sql := range queries {
-		files[fmt.Sprintf("models/ads_q%d.sql", i+1)] = sql
+		if i+1 != onlyAdHoc {
+			files[fmt.Sprintf("models/ads_q%d.sql", i+1)] = sql
+		}
 	}
 	s := harness.Up(t, files)
 	for _, name := range []string{"region", "nation", "supplier", "customer", "part", "partsupp", "orders", "lineitem"} {
@@ -60,12 +65,14 @@ func TestTPCH(t *testing.T) {
 		s.Run(load...)
 	}
 	s.Run("wait")
-	s.Run("batch", "--from", "2025-06-01", "--to", "2025-06-03")
+	s.Run("batch", "--from", "2025-06-01", "--to", "2025-06-05")
 	for i, sql := range queries {
 		model := question{table: fmt.Sprint("ads_q", i+1), sql: sql}
 		for _, layer := range []string{"speed", "batch"} {
-			difference, _ := model.ask(s, db, layer)
-			assert.Empty(t, difference, "%s in %s", model.table, layer)
+			if i+1 != onlyAdHoc {
+				difference, _ := model.ask(s, db, layer)
+				assert.Empty(t, difference, "%s in %s", model.table, layer)
+			}
 		}
 		began := time.Now()
 		difference, rows := question{adHoc: sql, sql: sql}.ask(s, db, "merged")

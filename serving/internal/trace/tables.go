@@ -205,7 +205,9 @@ func (t *Tracer) spansOf(table *plan.Table, keys *column.Batch) spans {
 	var all []tableread.Range
 	for _, start := range slices.Compact(starts) {
 		_, end := table.Bucket.Span(t.Project.Zone, start)
-		if table.Hop != nil {
+		if table.Hop != nil && table.Hop.Cumulative { // its key is the window's last pane
+			start = tableread.FirstWindow(table, t.Project.Zone, start)
+		} else if table.Hop != nil {
 			end = tableread.WindowEnd(table, t.Project.Zone, start)
 		}
 		all = append(all, tableread.Range{From: start, To: end})
