@@ -83,6 +83,7 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint: $(PYTHON)
 	$(GO) vet -tags stack,duckdb,browser,chaos,yarn,secure,debezium,upgrade,clients,superset ./...
 	golangci-lint run --build-tags stack,duckdb,browser,chaos,yarn,secure,debezium,upgrade,clients,superset
+	cd udf/example && golangci-lint run
 	tsc --project serving/internal/web
 	$(PYTHON) -m ruff check --no-cache --line-length 140 $$(git ls-files '*.py')
 	$(PYTHON) -m mypy --strict --cache-dir .tools/mypy $$(git ls-files '*.py' | grep -v /testdata/)

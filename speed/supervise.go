@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tideline-data/tideline/internal/base/retry"
+	"github.com/tideline-data/tideline/internal/sql/usercode"
 	"github.com/tideline-data/tideline/internal/storage/catalog"
 	"github.com/tideline-data/tideline/internal/storage/ledger"
 	"github.com/tideline-data/tideline/internal/storage/store"
@@ -61,7 +62,7 @@ func (s *Service) superviseJobs(ctx context.Context) {
 			}
 		}
 		for id, j := range d.Jobs {
-			if stops[id] == nil && j.Version == catalog.JobVersion {
+			if stops[id] == nil && j.Version == catalog.JobVersion && usercode.Check(j.Plan) == nil {
 				jobCtx, stop := context.WithCancel(ctx)
 				stops[id] = stop
 				leave := s.join(id)

@@ -1,13 +1,12 @@
-// Package udf adds scalar functions, written in Go, to Tideline's SQL.
+// Package udf adds functions and processors, written in Go, to Tideline's SQL.
 //
-// Register a function before the project is loaded, in every process that runs
-// it: an init function is the place. Both layers call it, from many goroutines
-// and perhaps more than once for a row, so its result must depend on its
-// arguments alone. Stored rows are not computed again when its code changes:
-// give a changed function a new name.
+// Register them before calling cli.Main, and run that build in every process. Both
+// layers call them, from many goroutines and more than once for a row, so what they
+// give must depend on their input alone. When one changes, give it a new version:
+// the models that use it are then built again.
 //
-// A NULL argument gives NULL without a call. An error or a panic fails the row,
-// as a bad cast does.
+// A NULL argument of a function gives NULL without a call. An error or a panic fails
+// the row, as a bad cast does.
 package udf
 
 import (
@@ -17,6 +16,7 @@ import (
 
 	"github.com/tideline-data/tideline/internal/data/column"
 	"github.com/tideline-data/tideline/internal/sql/expr"
+	"github.com/tideline-data/tideline/internal/sql/usercode"
 )
 
 // Scalar lists the Go types of SQL's boolean, bigint, double, text and timestamp.
@@ -29,35 +29,50 @@ type Scalar interface {
 // ErrNull is what a function returns to make its result NULL.
 var ErrNull = errors.New("the result is NULL")
 
+// Option is a setting of a function or a processor.
+type Option func(*settings)
+
+type settings struct{ version string }
+
+// Version names one behaviour of a function or a processor. It is part of the hash of each model that uses it.
+func Version(version string) Option { return func(s *settings) { s.version = version } }
+
+func settle(options []Option) (s settings) {
+	for _, set := range options {
+		set(&s)
+	}
+	return s
+}
+
 // Register1 adds a function of one argument. It fails if the name is taken, or
 // is not a lower-case SQL name.
-func Register1[A, R Scalar](name string, fn func(A) (R, error)) error {
-	return register(name, func(args []column.Value) (R, error) { return fn(toGo[A](args[0])) }, typeOf[A]())
+func Register1[A, R Scalar](name string, fn func(A) (R, error), options ...Option) error {
+	return register(name, options, func(args []column.Value) (R, error) { return fn(toGo[A](args[0])) }, typeOf[A]())
 }
 
 // Register2 is Register1 for two arguments.
-func Register2[A, B, R Scalar](name string, fn func(A, B) (R, error)) error {
-	return register(name, func(args []column.Value) (R, error) {
+func Register2[A, B, R Scalar](name string, fn func(A, B) (R, error), options ...Option) error {
+	return register(name, options, func(args []column.Value) (R, error) {
 		return fn(toGo[A](args[0]), toGo[B](args[1]))
 	}, typeOf[A](), typeOf[B]())
 }
 
 // Register3 is Register1 for three arguments.
-func Register3[A, B, C, R Scalar](name string, fn func(A, B, C) (R, error)) error {
-	return register(name, func(args []column.Value) (R, error) {
+func Register3[A, B, C, R Scalar](name string, fn func(A, B, C) (R, error), options ...Option) error {
+	return register(name, options, func(args []column.Value) (R, error) {
 		return fn(toGo[A](args[0]), toGo[B](args[1]), toGo[C](args[2]))
 	}, typeOf[A](), typeOf[B](), typeOf[C]())
 }
 
 // Register4 is Register1 for four arguments.
-func Register4[A, B, C, D, R Scalar](name string, fn func(A, B, C, D) (R, error)) error {
-	return register(name, func(args []column.Value) (R, error) {
+func Register4[A, B, C, D, R Scalar](name string, fn func(A, B, C, D) (R, error), options ...Option) error {
+	return register(name, options, func(args []column.Value) (R, error) {
 		return fn(toGo[A](args[0]), toGo[B](args[1]), toGo[C](args[2]), toGo[D](args[3]))
 	}, typeOf[A](), typeOf[B](), typeOf[C](), typeOf[D]())
 }
 
-func register[R Scalar](name string, fn func([]column.Value) (R, error), params ...column.Type) error {
-	return expr.Register(name, params, typeOf[R](), func(args []column.Value) (column.Value, error) {
+func register[R Scalar](name string, options []Option, fn func([]column.Value) (R, error), params ...column.Type) error {
+	err := expr.Register(name, params, typeOf[R](), func(args []column.Value) (column.Value, error) {
 		result, err := fn(args)
 		switch {
 		case errors.Is(err, ErrNull):
@@ -67,6 +82,10 @@ func register[R Scalar](name string, fn func([]column.Value) (R, error), params 
 		}
 		return fromGo(result)
 	})
+	if err != nil {
+		return err
+	}
+	return usercode.Register(name, settle(options).version, nil)
 }
 
 func typeOf[T Scalar]() column.Type {

@@ -84,7 +84,7 @@ func (l *layer) step(n *plan.Node) string {
 		return asOf(n)
 	case n.Session != nil:
 		return fmt.Sprintf("sessions by %s with a gap of %s", list(namesAt(n.Inputs[0], n.Session.Keys)), duration(n.Session.Gap))
-	case n.First != nil && n.First.More > 0:
+	case n.First != nil && n.First.More > 0, n.Process != nil:
 		return n.Step().String()
 	case n.First != nil && n.First.Bucket == calendar.Bucket{}:
 		return "first row ever by " + list(namesAt(n.Inputs[0], n.First.Keys))

@@ -70,6 +70,8 @@ func (t *tracer) inputs(n *plan.Node, d demand) []demand {
 		return []demand{t.group(n, d)}
 	case n.Window != nil:
 		return []demand{t.partitions(n, carry(n, 0, d), n.Window.Partition)}
+	case n.Process != nil:
+		return []demand{t.partitions(n, carry(n, 0, d), n.Process.Keys)}
 	case n.First != nil:
 		return []demand{t.first(n, d)}
 	case n.Session != nil:

@@ -31,15 +31,20 @@ func Main(m *testing.M) int {
 	if err == nil {
 		defer os.RemoveAll(dir) //nolint:errcheck // a temporary folder
 		Binary = filepath.Join(dir, "tideline")
-		build := exec.Command("go", slices.Concat([]string{"build", "-ldflags=-s -w", "-o", Binary}, buildFlags, []string{"github.com/tideline-data/tideline/services/tideline"})...)
-		build.Stderr = os.Stderr
-		err = build.Run()
+		err = Build(".", Binary, "github.com/tideline-data/tideline/services/tideline")
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "build tideline:", err)
 		return 1
 	}
 	return m.Run()
+}
+
+// Build compiles the program in a folder, or the named package or file within that folder's module.
+func Build(dir, binary string, what ...string) error {
+	build := exec.Command("go", slices.Concat([]string{"build", "-ldflags=-s -w", "-o", binary}, buildFlags, what)...)
+	build.Dir, build.Stderr = dir, os.Stderr
+	return build.Run()
 }
 
 // Files is a project: file contents by path. Its tideline.yaml has no name,

@@ -184,6 +184,8 @@ func (b builder) stateful(ctx context.Context, t *plan.Table, n *plan.Node, repo
 		return operator.NewWindow(ctx, n, zone, tables, report, next), nil
 	case n.Group != nil:
 		return operator.NewGroup(n, tables, b.reporter(t, n.Fields, n.Time), next), nil
+	case n.Process != nil:
+		return operator.NewProcess(n, tables, report, next)
 	case n.Upsert != nil:
 		return operator.NewUpsert(n, tables, next), nil
 	}

@@ -52,7 +52,7 @@ func keepsItsInput(t *plan.Table, n *plan.Node) bool {
 		grouped, _ := groupedSession(t)
 		return grouped != n
 	}
-	return !n.Step().KeepsState() || n.StreamJoin != nil || n.AsOf != nil || n.Window != nil || n.Lookup != nil
+	return !n.Step().KeepsState() || n.StreamJoin != nil || n.AsOf != nil || n.Window != nil || n.Process != nil || n.Lookup != nil
 }
 
 // mending is what a task does with rows between Mend and Resume.

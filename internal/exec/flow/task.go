@@ -12,6 +12,7 @@ import (
 	"github.com/tideline-data/tideline/internal/exec/source"
 	"github.com/tideline-data/tideline/internal/exec/state"
 	"github.com/tideline-data/tideline/internal/sql/plan"
+	"github.com/tideline-data/tideline/internal/sql/usercode"
 )
 
 const defaultIDBytes = 16 << 20
@@ -70,6 +71,9 @@ type Task struct {
 
 // NewTask builds the operators. ctx bounds the task's lookups.
 func (g *Graph) NewTask(ctx context.Context, env Env) (*Task, error) {
+	if err := usercode.Check(g.project); err != nil {
+		return nil, err
+	}
 	env.IDBytes = cmp.Or(env.IDBytes, defaultIDBytes)
 	t := &Task{
 		graph: g, env: env, exchanges: make([]operator.Sink, len(g.Exchanges)), switches: map[string][]*queue{},

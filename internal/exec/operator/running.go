@@ -32,20 +32,29 @@ func newRunning(spec *plan.Window, tables Tables) *running {
 	return &running{spec: spec, checkpoints: tables("checkpoints"), starts: map[string]state.Entry{}}
 }
 
-// extent begins at the last checkpoint that a change leaves true, and drops the later ones.
+// extent begins at the last checkpoint that a change leaves true.
 func (r *running) extent(key string, changed, _ int64) (from, to int64, err error) {
-	start, err := lastEntry(r.checkpoints, key, minTime, changed)
+	start, err := rewind(r.checkpoints, key, changed)
+	if start.Weight != 0 {
+		r.starts[key] = start
+	}
+	return start.Time, maxTime, err
+}
+
+// rewind drops a key's checkpoints after a time, and returns the last that is left. If none is, its Weight is 0 and its Time the least.
+func rewind(checkpoints *state.Table, key string, changed int64) (state.Entry, error) {
+	start, err := lastEntry(checkpoints, key, minTime, changed)
 	if err != nil {
-		return 0, 0, err
+		return start, err
 	}
-	if from = minTime; start.Weight != 0 {
-		from, r.starts[key] = start.Time, start
+	if start.Weight == 0 {
+		start.Time = minTime
 	}
-	later, err := readRange(nil, r.checkpoints, key, changed+1, maxTime)
+	later, err := readRange(nil, checkpoints, key, changed+1, maxTime)
 	for i := 0; err == nil && i < len(later); i++ {
-		err = r.checkpoints.Add(key, negated(later[i]))
+		err = checkpoints.Add(key, negated(later[i]))
 	}
-	return from, maxTime, err
+	return start, err
 }
 
 // carry turns results that were computed from each key's checkpoint on into true ones, and sets new checkpoints.

@@ -14,15 +14,23 @@ var registered sync.Map
 
 var functionName = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 
-// Register adds a function for the life of the process. fn is called once per
-// row that has no NULL argument, from any goroutine, and must not keep args. Its
-// error or panic fails that row.
-func Register(name string, params []column.Type, result column.Type, fn func(args []column.Value) (column.Value, error)) error {
+// CheckName refuses a name that SQL could not call, or that a built-in function has.
+func CheckName(name string) error {
 	switch {
 	case !functionName.MatchString(name) || strings.HasPrefix(name, "try_"):
 		return fmt.Errorf("function name %q must be a lower-case letter and then letters, digits and underscores, and not start with try_", name)
 	case overloads[name] != nil || rules[name] != nil || aliases[name] != "" || volatile[name] != "":
 		return fmt.Errorf("function %s is built in", name)
+	}
+	return nil
+}
+
+// Register adds a function for the life of the process. fn is called once per
+// row that has no NULL argument, from any goroutine, and must not keep args. Its
+// error or panic fails that row.
+func Register(name string, params []column.Type, result column.Type, fn func(args []column.Value) (column.Value, error)) error {
+	if err := CheckName(name); err != nil {
+		return err
 	}
 	if _, taken := registered.LoadOrStore(name, built(result, rowByRow(fn, result), params...)); taken {
 		return fmt.Errorf("function %s is already registered", name)
@@ -34,7 +42,7 @@ func rowByRow(fn func([]column.Value) (column.Value, error), result column.Type)
 	return func(s site) (kernel, error) {
 		if s.Type != result {
 			return nil, refuse("the plan expects %s to give %s, but it now gives %s", s.Func, s.Type, result).
-				WithHint("register the changed function under a new name")
+				WithHint("give the changed function a new version")
 		}
 		args := make([]column.Value, len(s.Args))
 		return func(c *call) {

@@ -41,6 +41,7 @@ type Node struct {
 	Session    *Session    `json:"session,omitempty"`
 	First      *First      `json:"first,omitempty"`
 	Upsert     *Upsert     `json:"upsert,omitempty"`
+	Process    *Process    `json:"process,omitempty"`
 
 	// For whole inputs.
 	Join *Join `json:"join,omitempty"`

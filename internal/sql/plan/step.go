@@ -65,6 +65,8 @@ func (n *Node) Step() Step {
 		return sessionStep{retracting{n}}
 	case n.Upsert != nil:
 		return upsertStep{retracting{n}}
+	case n.Process != nil:
+		return processStep{retracting{n}}
 	case n.Sort != nil:
 		return sortStep{retracting{n}}
 	}

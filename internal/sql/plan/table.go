@@ -58,6 +58,8 @@ type Table struct {
 	Sources    []string `json:"sources"`
 	Dimensions []string `json:"dimensions,omitempty"`
 	Reach      Reach    `json:"reach,omitzero"`
+	// Code gives the version of each Go function and processor that its model names.
+	Code map[string]string `json:"code,omitempty"`
 
 	// Root computes the rows. For a Detail table it gives Columns and then any
 	// hidden ones; for an Aggregate table, the rows that Grouping takes; for a

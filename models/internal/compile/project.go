@@ -120,7 +120,7 @@ func (c *compiler) compile(m *model) {
 	}
 	for _, t := range tables {
 		c.configure(t, m, u.hidesGroups)
-		c.pinned[t.Name] = c.pins(t)
+		c.pinned[t.Name], t.Code = c.pins(t), u.code
 		if err := seal(c.config.Project, t); err != nil {
 			c.errs = append(c.errs, err.At(statement.Pos(0)))
 			return

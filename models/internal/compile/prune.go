@@ -182,6 +182,10 @@ func (p pruner) passing(n, out *plan.Node, need needs) moves {
 		need.add(n.First.Keys...).addOrder(n.First.Order)
 		feed(p.exactly)
 		out.First = &plan.First{Keys: each(n.First.Keys, m.column), Bucket: n.First.Bucket, More: n.First.More, Order: each(n.First.Order, m.order)}
+	case n.Process != nil:
+		need.add(n.Process.Keys...).add(n.Process.Args...)
+		feed(p.exactly)
+		out.Process = &plan.Process{Name: n.Process.Name, Keys: each(n.Process.Keys, m.column), Args: each(n.Process.Args, m.column)}
 	case n.Sort != nil:
 		need.addOrder(n.Sort.Order)
 		feed(p.exactly)

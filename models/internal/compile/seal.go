@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/tideline-data/tideline/internal/base/diag"
@@ -19,6 +20,8 @@ type identity struct {
 	Zone   string      `json:"zone"`
 	Table  *plan.Table `json:"table"`
 	Inputs []input     `json:"inputs"`
+	// Versions are those of the table's Code that are not empty.
+	Versions map[string]string `json:"versions,omitempty"`
 }
 
 // input is what a table depends on in something that it reads.
@@ -35,7 +38,8 @@ type input struct {
 func seal(p *plan.Project, t *plan.Table) *diag.Error {
 	columns := columnsRead(t.Root)
 	t.Reads, t.Sources = sortedKeys(columns), []string{}
-	id := identity{Zone: p.Zone.String()}
+	id := identity{Zone: p.Zone.String(), Versions: maps.Clone(t.Code)}
+	maps.DeleteFunc(id.Versions, func(_, version string) bool { return version == "" })
 	for _, name := range t.Reads {
 		if s := p.Source(name); s != nil {
 			t.Sources = append(t.Sources, name)

@@ -41,6 +41,7 @@ type unit struct {
 	errs      []error
 	zoned     []column.Type // what each AT TIME ZONE was given
 	warnings  []error
+	code      map[string]string // becomes Table.Code
 
 	answerOrder []plan.Order // becomes Table.Order
 	hidesGroups bool         // an aggregate model's columns do not tell its groups apart
@@ -103,6 +104,7 @@ func (u *unit) call(at int32, name string, args ...plan.Expr) plan.Expr {
 		return poison
 	}
 	u.inferArguments(name, args)
+	u.noteCode(strings.ToLower(name))
 	e, err := u.binder.Call(name, args...)
 	return u.typed(at, e, err)
 }

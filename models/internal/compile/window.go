@@ -10,6 +10,7 @@ import (
 	"github.com/tideline-data/tideline/internal/data/column"
 	"github.com/tideline-data/tideline/internal/sql/expr"
 	"github.com/tideline-data/tideline/internal/sql/plan"
+	"github.com/tideline-data/tideline/internal/sql/usercode"
 	"github.com/tideline-data/tideline/models/internal/syntax"
 )
 
@@ -36,7 +37,7 @@ type hop struct {
 	at   int32
 }
 
-// windowCall is tumble, hop, cumulate or session in FROM.
+// windowCall is tumble, hop, cumulate, session or a processor in FROM.
 type windowCall struct {
 	*unit
 	at    int32
@@ -44,6 +45,8 @@ type windowCall struct {
 	args  []*pg.Node // those after the time
 	input *relation
 	time  plan.Expr
+
+	processor *usercode.Processor // or nil
 }
 
 func (u *unit) window(f *pg.RangeFunction) *relation {
@@ -52,12 +55,16 @@ func (u *unit) window(f *pg.RangeFunction) *relation {
 	}
 	call := f.Functions[0].GetList().GetItems()[0].GetFuncCall()
 	w := windowCall{unit: u, at: syntax.Start(f), name: builtin(call.GetFuncname())}
-	if windowUsage[w.name] == "" {
+	usage := windowUsage[w.name]
+	if _, p, _ := usercode.Find(w.name); p != nil {
+		w.processor, usage = p, w.name+"(TABLE_NAME, TIME_COLUMN, KEY_COLUMN, …)"
+	}
+	if usage == "" {
 		u.fail(w.at, "this function cannot be used in FROM").Hint = "the table functions are unnest, generate_series, tumble, hop, cumulate and session"
 		return nil
 	}
 	if !w.wellFormed(f, call) {
-		u.fail(w.at, "%s is not called like this", w.name).Hint = "write " + windowUsage[w.name] + "; name a subquery with WITH first"
+		u.fail(w.at, "%s is not called like this", w.name).Hint = "write " + usage + "; name a subquery with WITH first"
 		return nil
 	}
 	table := bareName(call.Args[0])
@@ -69,6 +76,9 @@ func (u *unit) window(f *pg.RangeFunction) *relation {
 		return nil
 	}
 	build := map[string]func() *relation{"tumble": w.tumble, "hop": w.hop, "cumulate": w.cumulate, "session": w.session}[w.name]
+	if w.processor != nil {
+		build = w.process
+	}
 	return u.named(build(), w.at, table, f.Alias)
 }
 
@@ -77,7 +87,7 @@ func (w windowCall) wellFormed(f *pg.RangeFunction, call *pg.FuncCall) bool {
 		return false
 	}
 	n := len(call.Args)
-	return (n == 3 && w.name == "tumble" || n == 4 && (w.name == "hop" || w.name == "cumulate") || n >= 3 && w.name == "session") && bareName(call.Args[0]) != ""
+	return (n == 3 && w.name == "tumble" || n == 4 && (w.name == "hop" || w.name == "cumulate") || n >= 3 && w.name == "session" || n >= 2 && w.processor != nil) && bareName(call.Args[0]) != ""
 }
 
 func (w *windowCall) bindTime(table string, n *pg.Node) bool {

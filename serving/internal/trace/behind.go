@@ -58,6 +58,8 @@ func (t *Tracer) behind(ctx context.Context, r *result, rows *column.Batch) (inp
 	switch j := joinOf(r.node); {
 	case r.Window != nil:
 		inputs[0] = frames(r.Window, r.from[0].rows, inputs[0])
+	case r.Process != nil: // it may remember any event of the key
+		inputs[0], err = t.lookalikes(r.from[0].rows, rows, separate(r.node, 0))
 	case r.Upsert != nil:
 		inputs[0], err = t.versions(r, rows, inputs[0])
 	case j != nil && j.Mark:

@@ -192,7 +192,8 @@ func propose(stored *catalog.Deployment, wanted *catalog.Release, revisions cata
 			continue
 		}
 		for name, id := range from.Feeds {
-			if t := wanted.Plan.Table(name); t != nil && canFeed(stored.Jobs[id], from.Plan.Table(name), t) && follows(stored.Jobs[id], t, revisions) {
+			j := stored.Jobs[id]
+			if t := wanted.Plan.Table(name); t != nil && j.Plan.SameCode(wanted.Plan) && canFeed(j, from.Plan.Table(name), t) && follows(j, t, revisions) {
 				wanted.Feeds[name] = id
 			}
 		}

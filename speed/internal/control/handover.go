@@ -30,7 +30,7 @@ func (c *controller) handOver(ctx context.Context, view catalog.View, ready bool
 		}
 		old := view.Jobs[j.Succeeds]
 		now := c.Now().UnixMicro()
-		broken := old == nil || old.Version != catalog.JobVersion || view.KeepsFailing(j.Succeeds, now) != nil && view.KeepsFailing(id, now) == nil
+		broken := old == nil || old.Version != catalog.JobVersion || !old.Plan.SameCode(j.Plan) || view.KeepsFailing(j.Succeeds, now) != nil && view.KeepsFailing(id, now) == nil
 		if !stopped && broken {
 			if offsets, stopped, err = c.lastPublished(ctx, view, &j, offsets); err != nil {
 				return false, false, err
