@@ -23,8 +23,10 @@ test:
 
 # The outage tests mostly wait, so more of them run at once.
 test-stack: stack-up
+	infra/stack/up s3
 	. .stack/env && $(GO) test -count 1 -tags stack -timeout 20m -p 2 -skip '^TestOutage' $(filter-out ./e2e/browser/,$(call tagged,stack))
 	. .stack/env && $(GO) test -count 1 -tags stack -timeout 20m -parallel 8 -run '^TestOutage' ./e2e
+	. .stack/env && TIDELINE_LAKE=$$STACK_S3_LAKE $(GO) test -count 1 -tags stack -timeout 10m -run 'TestALoadIsTakenBack|TestRawDaysExpire|TestRestartLoses' ./e2e
 	. .stack/env && $(GO) test -count 1 -tags stack,browser -timeout 10m -run '^TestOutage' ./e2e/browser
 
 test-duckdb: $(PYTHON)
@@ -73,7 +75,7 @@ test-yarn: stack-up
 
 # It starts servers of its own, since it restarts them.
 chaos:
-	$(GO) test -tags chaos -count 1 -v -timeout 2h ./e2e/chaos -seed $(or $(SEED),1) -faults $(or $(FAULTS),100)
+	$(GO) test -tags chaos -count 1 -v -timeout 2h ./e2e/chaos -seed $(or $(SEED),1) -faults $(or $(FAULTS),100) $(FLAGS)
 
 chaos-short: stack-up
 	. .stack/env && $(GO) test -tags chaos -count 1 -timeout 15m ./e2e/chaos -faults 12 -restarts=false -full-disk=false

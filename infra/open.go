@@ -4,9 +4,11 @@
 package infra
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -19,6 +21,7 @@ import (
 	"github.com/tideline-data/tideline/infra/internal/hdfs"
 	"github.com/tideline-data/tideline/infra/internal/kafka"
 	"github.com/tideline-data/tideline/infra/internal/redis"
+	"github.com/tideline-data/tideline/infra/internal/s3lake"
 	"github.com/tideline-data/tideline/internal/base/diag"
 	"github.com/tideline-data/tideline/internal/storage/store"
 )
@@ -32,6 +35,11 @@ type Options struct {
 	Lake       string
 	ClickHouse string
 	Redis      string
+}
+
+// LakeIn reports whether the lake's address has a scheme.
+func (o Options) LakeIn(scheme string) bool {
+	return strings.HasPrefix(strings.ToLower(o.Lake), scheme+"://")
 }
 
 // Open opens all four stores, or none. Its error names each one that cannot be
@@ -92,9 +100,11 @@ func (o Options) openLake(ctx context.Context) (store.Lake, error) {
 		return disklake.Open(filepath.Join(o.Data, "lake"))
 	case filepath.IsAbs(folder) || strings.HasPrefix(folder, "."):
 		return disklake.Open(filepath.Join(folder, o.Project))
-	case !strings.HasPrefix(strings.ToLower(o.Lake), "hdfs://"):
-		return nil, diag.New(diag.Usage, "the address in --lake is neither in HDFS nor a folder").
-			WithHint("it looks like hdfs://namenode:8020/tideline, /mnt/lake or ./lake")
+	case o.LakeIn("s3"):
+		return s3lake.Open(ctx, o.Lake, o.Project, cmp.Or(o.Data, os.TempDir()))
+	case !o.LakeIn("hdfs"):
+		return nil, diag.New(diag.Usage, "the address in --lake is neither in HDFS, in S3 nor a folder").
+			WithHint("it looks like hdfs://namenode:8020/tideline, s3://bucket/tideline, /mnt/lake or ./lake")
 	}
 	return hdfs.Open(ctx, o.Lake, o.Project)
 }

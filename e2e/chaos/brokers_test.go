@@ -145,7 +145,7 @@ func (c *cluster) brokerFaults(r *run) []fault {
 		r.awaitProgress()
 		c.electPreferredLeaders(r)
 	}
-	return []fault{
+	faults := []fault{
 		{"kill a broker, and elect it again", func() { without("--kill", node("kafka/broker")) }},
 		{"stop a broker, and elect it again", func() { without(node("kafka/broker")) }},
 		{"freeze a broker until it is deposed", func() {
@@ -156,15 +156,19 @@ func (c *cluster) brokerFaults(r *run) []fault {
 			r.awaitProgress()
 			c.electPreferredLeaders(r)
 		}},
-		{"kill a DataNode, and archive without it", func() {
+	}
+	if *onS3 {
+		return faults
+	}
+	return append(faults,
+		fault{"kill a DataNode, and archive without it", func() {
 			c.stack.Run("down", "--kill", node("hdfs/datanode"))
 			r.awaitProgress()
 			began := time.Now()
 			c.serving.Run("wait")
 			r.t.Logf("        archived in %.0f s", time.Since(began).Seconds())
 			c.stack.Run("up", "hdfs")
-		}},
-	}
+		}})
 }
 
 // electPreferredLeaders moves leaders between brokers that are all alive, once every replica has caught up.

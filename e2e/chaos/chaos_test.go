@@ -28,6 +28,7 @@ var (
 	faultCount = flag.Int("faults", 100, "how many faults each test injects")
 	only       = flag.String("only", "", "inject only the faults whose names match this regular expression")
 	fullDisk   = flag.Bool("full-disk", true, "keep the embedded stores on a small disk, and fill it too; this needs user namespaces")
+	onS3       = flag.Bool("s3", false, "keep the lake in S3, in place of HDFS")
 	restarts   = flag.Bool("restarts", true, "start servers of the test's own and restart them too; otherwise use those in the environment")
 )
 

@@ -22,21 +22,30 @@ const groupTimeout = 7 * time.Second
 // cluster is a process or more for each role. They reach Kafka, ClickHouse and
 // the name node through proxies.
 type cluster struct {
-	t                           *testing.T
-	stack                       *harness.Stack // the test's own servers, if it has them
-	stores                      infra.Options  // without the proxies
-	kafka, clickhouse, namenode *harness.Proxy
-	door                        *harness.Proxy // in front of the first ingest process
-	serving, batch              *harness.Server
-	ingest, workers             []*harness.Server
+	t                       *testing.T
+	stack                   *harness.Stack // the test's own servers, if it has them
+	stores                  infra.Options  // without the proxies
+	kafka, clickhouse, lake *harness.Proxy
+	door                    *harness.Proxy // in front of the first ingest process
+	serving, batch          *harness.Server
+	ingest, workers         []*harness.Server
 }
+
+func pickLake(hdfs, s3 string) string {
+	if *onS3 {
+		return s3
+	}
+	return hdfs
+}
+
+func servers() []string { return []string{"kafka", pickLake("hdfs", "s3"), "clickhouse", "redis"} }
 
 func newCluster(t *testing.T) *cluster {
 	c := &cluster{t: t}
 	getenv := os.Getenv
 	if *restarts {
 		c.stack = harness.NewCluster(t)
-		c.stack.Run("up")
+		c.stack.Run("up", servers()...)
 		getenv = c.stack.Getenv
 	}
 	need := func(name string) string {
@@ -44,18 +53,29 @@ func newCluster(t *testing.T) *cluster {
 		return getenv(name)
 	}
 	c.stores = infra.Options{
-		Kafka: need("TIDELINE_KAFKA"), Lake: need("TIDELINE_LAKE"), ClickHouse: need("TIDELINE_CLICKHOUSE"), Redis: need("TIDELINE_REDIS"),
+		Kafka: need("TIDELINE_KAFKA"), ClickHouse: need("TIDELINE_CLICKHOUSE"), Redis: need("TIDELINE_REDIS"),
 	}
-	var lake, warehouse string
+	var lake []string
+	var address, warehouse string
 	c.kafka = harness.NewKafkaProxy(t, c.stores.Kafka)
-	c.namenode, lake = harness.ProxyURL(t, c.stores.Lake)
+	if *onS3 {
+		c.stores.Lake = need("STACK_S3_LAKE")
+		c.lake, address = harness.ProxyURL(t, need("AWS_ENDPOINT_URL_S3"))
+		lake = []string{"TIDELINE_LAKE=" + c.stores.Lake, "AWS_ENDPOINT_URL_S3=" + address}
+		for _, name := range []string{"AWS_ENDPOINT_URL_S3", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_EC2_METADATA_DISABLED"} {
+			require.NoError(t, os.Setenv(name, need(name))) //nolint:usetesting // the test reads the lake too, and is parallel
+			lake = slices.Insert(lake, 0, name+"="+need(name))
+		}
+	} else {
+		c.stores.Lake = need("TIDELINE_LAKE")
+		c.lake, address = harness.ProxyURL(t, c.stores.Lake)
+		lake = []string{"TIDELINE_LAKE=" + address}
+	}
 	c.clickhouse, warehouse = harness.ProxyURL(t, c.stores.ClickHouse)
 
 	c.serving = newShop(t)
 	c.serving.Flags = []string{"--role", "serving"}
-	c.serving.Env = []string{
-		"TIDELINE_KAFKA=" + c.kafka.Address, "TIDELINE_LAKE=" + lake, "TIDELINE_CLICKHOUSE=" + warehouse, "TIDELINE_REDIS=" + c.stores.Redis,
-	}
+	c.serving.Env = append(lake, "TIDELINE_KAFKA="+c.kafka.Address, "TIDELINE_CLICKHOUSE="+warehouse, "TIDELINE_REDIS="+c.stores.Redis)
 	c.stores.Project, c.stores.Data = c.serving.Name, t.TempDir()
 	c.workers = []*harness.Server{c.start("speed"), c.start("speed")}
 	c.ingest = []*harness.Server{c.start("ingest"), c.start("ingest")}
@@ -96,13 +116,13 @@ func (c *cluster) faults(r *run) []fault {
 			r.delay(c.kafka, kafkaCall(produce, initProducer, addPartitions, endTransaction), afterSome(r.random.IntN(200)))
 		}},
 		{"lose the reply to a ClickHouse insert", func() { r.cut(c.clickhouse, insertedRows, nil) }},
-		{"lose the reply to an HDFS rename", func() { r.cut(c.namenode, mentions("rename"), c.serving) }},
+		{"lose the reply to a manifest", func() { r.cut(c.lake, mentions(pickLake("rename", "If-None-Match")), c.serving) }},
 		{"lose the reply to a sender", func() { r.cut(c.door, mentions("Idempotency-Key"), nil) }},
 	}
 	faults = append(faults, r.removalFaults(c.batch, func() *harness.Server { return pick(append([]*harness.Server{c.batch, c.ingest[1]}, c.workers...)) })...)
 	if *restarts {
 		faults = append(faults, c.brokerFaults(r)...)
-		for _, server := range []string{"kafka", "hdfs", "clickhouse", "redis"} {
+		for _, server := range servers() {
 			faults = append(faults, fault{"kill and restart " + server, func() {
 				c.stack.Run("down", "--kill", server)
 				r.pause(5 * time.Second)

@@ -11,7 +11,7 @@ stack=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
 state=${STACK_DIR:-$(cd "$stack/../.." && pwd -P)/.stack}
 state=$(realpath -m "$state")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tideline-stack
-servers=(kafka hdfs clickhouse redis yarn kdc)
+servers=(kafka hdfs clickhouse redis s3 yarn kdc)
 
 # shellcheck source=settings.env
 source "$stack/settings.env"
@@ -23,6 +23,8 @@ source "$stack/hdfs/server.sh"
 source "$stack/clickhouse/server.sh"
 # shellcheck source=redis/server.sh
 source "$stack/redis/server.sh"
+# shellcheck source=s3/server.sh
+source "$stack/s3/server.sh"
 # shellcheck source=yarn/server.sh
 source "$stack/yarn/server.sh"
 # shellcheck source=kdc/server.sh
@@ -55,7 +57,7 @@ for_each_server() {
 	shift
 	(($#)) || set -- "${servers[@]}"
 	for name; do
-		[[ $name =~ ^[a-z]+$ && " ${servers[*]} " == *" $name "* ]] ||
+		[[ $name =~ ^[a-z0-9]+$ && " ${servers[*]} " == *" $name "* ]] ||
 			die "no server is called '$name'; choose from: ${servers[*]}"
 	done
 	mkdir -p "$state" "$cache"

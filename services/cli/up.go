@@ -89,7 +89,7 @@ func storeFlags(cmd *cobra.Command, config *server.Config) {
 	flags.StringVar(&config.ProjectDir, "project", ".", "the project's folder")
 	flags.StringVar(&config.Stores.Data, "data", "", "the folder for embedded stores and scratch files (default .tideline in the project)")
 	flags.StringVar(&config.Stores.Kafka, "kafka", "", "Kafka brokers, as HOST:PORT,…")
-	flags.StringVar(&config.Stores.Lake, "lake", "", "the lake, as hdfs://HOST:PORT/PATH")
+	flags.StringVar(&config.Stores.Lake, "lake", "", "the lake, as hdfs://HOST:PORT/PATH, s3://BUCKET/PREFIX or a folder")
 	flags.StringVar(&config.Stores.ClickHouse, "clickhouse", "", "ClickHouse, as clickhouse://HOST:PORT")
 	flags.StringVar(&config.Stores.Redis, "redis", "", "Redis, as redis://HOST:PORT")
 }

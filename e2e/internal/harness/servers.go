@@ -29,7 +29,7 @@ type Stack struct {
 func NewStack(t testing.TB) *Stack {
 	s := &Stack{t: t, Dir: t.TempDir(), ports: map[string]string{}}
 	s.Env = append(os.Environ(), "STACK_DIR="+s.Dir, "STACK_TIMEOUT=400", "STACK_NODES=1")
-	for _, name := range strings.Fields("KAFKA KAFKA_CONTROLLER NAMENODE NAMENODE_HTTP DATANODE DATANODE_IPC DATANODE_HTTP CLICKHOUSE CLICKHOUSE_HTTP REDIS KDC") {
+	for _, name := range strings.Fields("KAFKA KAFKA_CONTROLLER NAMENODE NAMENODE_HTTP DATANODE DATANODE_IPC DATANODE_HTTP CLICKHOUSE CLICKHOUSE_HTTP REDIS S3 KDC") {
 		_, s.ports[name], _ = strings.Cut(SteadyAddress(t), ":")
 		s.Env = append(s.Env, "STACK_"+name+"_PORT="+s.ports[name])
 	}

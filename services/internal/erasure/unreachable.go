@@ -1,7 +1,7 @@
 package erasure
 
 // Servers says which of the stores are not embedded.
-type Servers struct{ Kafka, HDFS, ClickHouse, Redis bool }
+type Servers struct{ Kafka, HDFS, S3, ClickHouse, Redis bool }
 
 // unreachable lists the places outside Tideline's stores that may have copies.
 func (e *Eraser) unreachable(sources []holder) (places []string) {
@@ -18,6 +18,7 @@ func (e *Eraser) unreachable(sources []holder) (places []string) {
 		add(t.Publish != "" && t.PublishKey != nil, "your topic "+t.Publish+" until it is compacted, and whatever has read it")
 	}
 	add(e.Servers.HDFS, "the snapshots of HDFS")
+	add(e.Servers.S3, "the old versions and replicas of objects, if the bucket keeps any")
 	add(e.Servers.ClickHouse, "the query log of ClickHouse, and tables that you have filled from its views")
 	add(e.Servers.Redis, "the dump and append-only files of Redis, until it writes them again")
 	add(e.Servers.Kafka, "the data folders of Tideline processes that are stopped, until they start")

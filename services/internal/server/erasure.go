@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/tideline-data/tideline/internal/base/api"
@@ -16,7 +15,7 @@ func (s *Server) newEraser() *erasure.Eraser {
 	return &erasure.Eraser{
 		Env: s.Env, Ingest: s.Ingest, Dimensions: s.Dimensions, Speed: s.Speed, Batch: s.Batch, Warehouse: s.audit,
 		Declared: s.declared, Settle: s.settleRemovals,
-		Servers: erasure.Servers{Kafka: stores.Kafka != "", HDFS: strings.HasPrefix(stores.Lake, "hdfs:"), ClickHouse: stores.ClickHouse != "", Redis: stores.Redis != ""},
+		Servers: erasure.Servers{Kafka: stores.Kafka != "", HDFS: stores.LakeIn("hdfs"), S3: stores.LakeIn("s3"), ClickHouse: stores.ClickHouse != "", Redis: stores.Redis != ""},
 	}
 }
 
