@@ -4,7 +4,6 @@ package harness
 
 import (
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,11 +14,6 @@ func storeEnv(t testing.TB) []string {
 	for _, name := range []string{"TIDELINE_KAFKA", "TIDELINE_LAKE", "TIDELINE_CLICKHOUSE", "TIDELINE_REDIS"} {
 		require.NotEmpty(t, os.Getenv(name), "%s is not set: run make stack-up and source .stack/env", name)
 		env = append(env, name+"="+os.Getenv(name))
-	}
-	for _, setting := range os.Environ() {
-		if strings.HasPrefix(setting, "AWS_") {
-			env = append(env, setting)
-		}
 	}
 	return env
 }
