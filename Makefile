@@ -64,7 +64,7 @@ test-debezium:
 
 SUPERSET ?= $(CURDIR)/.tools/superset
 test-superset:
-	test -d $(SUPERSET) || { python3 -m venv $(SUPERSET) && $(SUPERSET)/bin/pip install --quiet apache-superset==6.1.0 psycopg2-binary==2.9.13; }
+	test -d $(SUPERSET) || { python3 -m venv $(SUPERSET) && $(SUPERSET)/bin/pip install --quiet apache-superset==6.1.0 psycopg2-binary==2.9.13 flask-caching==2.3.1 rich cachetools; }
 	$(EMBEDDED) SUPERSET=$(SUPERSET)/bin/superset $(GO) test -count 1 -v -tags browser,superset -timeout 15m -run Superset ./e2e/browser
 
 test-yarn: stack-up

@@ -135,6 +135,21 @@ dimensions:
 	}
 }
 
+func TestAQuietDimensionHoldsNoClockBack(t *testing.T) {
+	t.Parallel()
+	s := harness.Up(t, harness.Files{
+		"tideline.yaml": `sources: {ods_sales: {time: at, partitions: 1, columns: {at: timestamp, shop: bigint}}}
+dimensions: {dim_shops: {format: debezium, key: shop, columns: {shop: bigint, city: text}}}`,
+		"models/dws_cities.sql": `SELECT window_start, city, count(*) AS n
+FROM hop(ods_sales, at, INTERVAL '1 hour', INTERVAL '2 hours') JOIN dim_shops USING (shop) GROUP BY 1, 2`,
+	})
+	s.Send("dim_shops", `{"op": "c", "source": {"lsn": 1, "ts_ms": 1700000000000}, "after": {"shop": 1, "city": "Oslo"}}`)
+	s.Send("ods_sales", `{"at": "2026-03-01T09:30:00Z", "shop": 1}`, `{"at": "2026-03-01T10:30:00Z", "shop": 1}`)
+	s.Run("wait")
+	require.Contains(t, s.Run("query", "dws_cities", "--json"), `"2026-03-01T10:30:00Z"`)
+	s.Expect("dws_cities?latest=true&select=city,n", "Oslo 2")
+}
+
 func TestChangeLogCountsLastVersions(t *testing.T) {
 	t.Parallel()
 	s := harness.Up(t, harness.Files{

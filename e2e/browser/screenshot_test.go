@@ -24,10 +24,15 @@ func TestTheDemoIsReadyForItsScreenshot(t *testing.T) {
 	require.Eventually(t, func() bool { return strings.Contains(s.Log(), "The dashboard is at") }, 5*time.Minute, 100*time.Millisecond)
 	b := newTab(t, s)
 	b.open("dashboards/sales")
-	b.sees(".state", "Live")
 	b.chartSays(card("Revenue"), "Chart of gmv")
 	b.sees(card("Top sellers"), "¥")
+	b.sees(".state", "Live")
 	if *screenshot != "" {
+		s.Run("batch", "--from", time.Now().AddDate(0, 0, -8).Format(time.DateOnly), "--to", "today")
+		b.open("dashboards/sales")
+		b.sees(card("Top sellers"), "¥")
+		b.chartSays(card("Revenue"), "Chart of gmv")
+		b.sees(".state", "Live")
 		require.NoError(t, os.WriteFile(*screenshot, run(b, chromedp.FullScreenshot(100)), 0o600))
 	}
 }

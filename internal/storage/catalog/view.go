@@ -91,11 +91,16 @@ func (v View) Switched() int64 {
 
 // AsOf returns the event clock of the slowest source behind what is visible of
 // t, or calendar.Earliest if one has had no event. A source's clock is that of
-// its slowest partition among those that have had any.
+// its slowest partition among those that have had any. A dimension's change log
+// may rightly be silent for days, so it counts only where t reads nothing else.
 func (v View) AsOf(t *plan.Table) (int64, error) {
 	progress, err := v.Progress(v.Live.Feeds[t.Name])
 	slowest := calendar.Latest
-	for _, name := range t.Sources {
+	sources := slices.DeleteFunc(slices.Clone(t.Sources), func(name string) bool { return v.Live.Plan.Source(name).Versioned })
+	if len(sources) == 0 {
+		sources = t.Sources
+	}
+	for _, name := range sources {
 		clock := calendar.Earliest
 		for _, task := range progress.Tasks {
 			if at, ok := task.Sources[name]; ok && at.Clock.Time != calendar.Earliest && (clock == calendar.Earliest || at.Clock.Time < clock) {

@@ -16,7 +16,9 @@ export function watchHealth({ signal, tables }, read) {
   /** @type {Map<Panel, Answer | undefined>} */
   const outcomes = new Map();
   /** @param {Table[]} some */
-  const sourcesOf = (some) => [...new Set(some.flatMap((table) => table.lineage.sources))].map((name) => sourceIn(monitor.status, name));
+  const sourcesOf = (some) => [...new Set(some.flatMap((table) => table.lineage.sources))]
+    .filter((name) => tables.get(name)?.kind === "source") // a dimension's change log may rightly be silent
+    .map((name) => sourceIn(monitor.status, name));
   const verdict = () => {
     const answers = [...outcomes.values()].filter((answer) => answer !== undefined);
     const [sources, behind] = [sourcesOf(read), upstream.find((name) => monitor.isBehind(name))];
