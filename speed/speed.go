@@ -25,6 +25,9 @@ type Dimensions interface {
 
 // Service is the speed layer of one process.
 type Service struct {
+	// Standbys is how many other processes are to keep each task's state warm. Set it before Run.
+	Standbys int
+
 	control control.Env
 	tasks   task.Env
 
@@ -52,9 +55,9 @@ func (s *Service) Deploy(ctx context.Context) error { return control.Want(ctx, s
 func (s *Service) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	running.Go(func() {
-		s.share(ctx, "speed.v1.control", 1, func(ctx context.Context, _ int) {
-			retry.Forever(ctx, s.control.Logger, "manage the speed jobs", func(ctx context.Context) error {
-				return control.Run(ctx, s.control)
+		retry.Forever(ctx, s.control.Logger, "join the speed layer", func(ctx context.Context) error {
+			return s.control.Log.Share(ctx, "speed.v1.control", 1, func(ctx context.Context, _ int) {
+				retry.Forever(ctx, s.control.Logger, "manage the speed jobs", func(ctx context.Context) error { return control.Run(ctx, s.control) })
 			})
 		})
 	})

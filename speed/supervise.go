@@ -24,9 +24,31 @@ import (
 // If it started again at once it would fence the new owner, and both would restore in turn.
 const fencedPause = 3 * time.Second
 
-func (s *Service) share(ctx context.Context, group string, n int, run func(context.Context, int)) {
-	retry.Forever(ctx, s.tasks.Logger, "join the group "+group, func(ctx context.Context) error {
-		return s.tasks.Log.Share(ctx, group, n, run)
+// shareJob runs and follows those of a job's parts that fall to this process. The last part is the sink, which has no state.
+func (s *Service) shareJob(ctx context.Context, spec job.Spec) {
+	parts := store.StatefulTasks{
+		N: spec.Tasks + 1, Standbys: s.Standbys,
+		Run: func(ctx context.Context, part int) { s.runPart(ctx, spec.ID, part, spec.Tasks) },
+		Follow: func(ctx context.Context, part int, warm func()) {
+			if part == spec.Tasks {
+				warm()
+				<-ctx.Done()
+				return
+			}
+			retry.Forever(ctx, s.tasks.Logger.With("job", spec.ID), fmt.Sprint("follow the speed task ", part), func(ctx context.Context) error {
+				return task.Follow(ctx, s.tasks, spec, part, func() {
+					retry.Succeeded(ctx)
+					warm()
+				})
+			})
+		},
+		Stored: func(part int) bool {
+			_, err := os.Stat(s.tasks.TaskDir(spec.ID, part))
+			return err == nil
+		},
+	}
+	retry.Forever(ctx, s.tasks.Logger, "join the job "+spec.ID, func(ctx context.Context) error {
+		return s.tasks.Log.ShareStateful(ctx, job.Name(spec.ID, "tasks"), parts)
 	})
 }
 
@@ -68,7 +90,7 @@ func (s *Service) superviseJobs(ctx context.Context) {
 				leave := s.join(id)
 				running.Go(func() {
 					defer leave()
-					s.share(jobCtx, job.Name(id, "tasks"), j.Tasks+1, func(ctx context.Context, part int) { s.runPart(ctx, id, part, j.Tasks) })
+					s.shareJob(jobCtx, job.Spec{ID: id, Job: j})
 					if ctx.Err() == nil {
 						s.removeState(id)
 					}

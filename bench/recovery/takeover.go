@@ -13,7 +13,6 @@ import (
 
 	"github.com/tideline-data/tideline/bench/internal/rig"
 	"github.com/tideline-data/tideline/internal/base/api"
-	"github.com/tideline-data/tideline/internal/base/retry"
 )
 
 //go:embed project
@@ -27,6 +26,7 @@ type takeovers struct {
 	front, worker *rig.Server
 	orders        *orders
 	disks         int // how many data folders workers have had
+	standbys      int
 }
 
 // successor says which worker takes over.
@@ -78,7 +78,7 @@ func measureTakeovers(ctx context.Context, o options) (err error) {
 		}
 		fmt.Printf("| %s | %s | %s | %s | %s |\n", kind.name, out.seconds.Spread(1), out.restoredMB.Spread(0), out.cpu.Spread(1), out.residentMB.Spread(0))
 	}
-	return nil
+	return t.measureStandbys(ctx, o.rounds)
 }
 
 // fill starts the processes, and sends orders until the state is as large as asked. It returns its size.
@@ -111,7 +111,11 @@ func (t *takeovers) startWorker(ctx context.Context, on successor) (*rig.Server,
 	if on != sameDisk {
 		t.disks++
 	}
-	return t.project.Up(ctx, "--role", "speed", "--data", filepath.Join(t.project.Scratch, "worker"+strconv.Itoa(t.disks)))
+	return t.startOnDisk(ctx, t.disks)
+}
+
+func (t *takeovers) startOnDisk(ctx context.Context, disk int) (*rig.Server, error) {
+	return t.project.Up(ctx, "--role", "speed", "--standbys", strconv.Itoa(t.standbys), "--data", filepath.Join(t.project.Scratch, "worker"+strconv.Itoa(disk)))
 }
 
 // takeOver ends the worker.
@@ -149,11 +153,7 @@ func (t *takeovers) addWorker(ctx context.Context) (s *rig.Server, done work, er
 	if s, err = t.startWorker(ctx, running); err != nil {
 		return nil, done, err
 	}
-	for err == nil && done.restored == 0 {
-		retry.Sleep(ctx, 500*time.Millisecond)
-		done, err = workOf(ctx, s)
-	}
-	if err == nil {
+	if err = awaitMetric(ctx, s, "tideline_speed_restores_total", 2); err == nil {
 		err = t.orders.probe(ctx)
 	}
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -86,7 +87,7 @@ func newCluster(t *testing.T) *cluster {
 }
 
 func (c *cluster) start(role string) *harness.Server {
-	s := c.serving.Another("--role", role)
+	s := c.serving.Another("--role", role, "--standbys", strconv.FormatUint(*seed%2, 10))
 	s.Address = harness.SteadyAddress(c.t)
 	s.Start()
 	return s

@@ -58,6 +58,7 @@ func newUp() *cobra.Command {
 	flags.StringSliceVar(&up.Roles, "role", server.Roles, "the background work to take a share of")
 	flags.StringVar(&up.SchemaRegistry, "schema-registry", "", "the schema registry of Avro topics, as http[s]://[USER:PASSWORD@]HOST:PORT")
 	flags.DurationVar(&up.storeWait, "wait-for-stores", 0, "how long to keep trying at start while a store cannot be reached")
+	flags.Uint8Var(&up.Standbys, "standbys", 0, "how many other speed workers keep each task's state warm, to take it over at once")
 	flags.BoolVar(&up.Rollback, "rollback", false, "deploy the project even if a later version has replaced it on these stores")
 	flags.StringVar(&up.Listener.CertFile, "tls-cert", "", "a PEM certificate, to take only TLS connections")
 	flags.StringVar(&up.Listener.KeyFile, "tls-key", "", "the certificate's PEM key")

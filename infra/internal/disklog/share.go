@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tideline-data/tideline/infra/internal/tasks"
+	"github.com/tideline-data/tideline/internal/storage/store"
 )
 
 // group is the calls of Share under one name, which are all in this process.
@@ -39,4 +40,9 @@ func (l *Log) regroup(name string, n int, change func(*group)) {
 		}
 		member.Assign(owned)
 	}
+}
+
+// ShareStateful implements store.Log. One process has all tasks' state, so none is followed.
+func (l *Log) ShareStateful(ctx context.Context, name string, stateful store.StatefulTasks) error {
+	return l.Share(ctx, name, stateful.N, stateful.Run)
 }

@@ -29,7 +29,11 @@ func (l *Log) Share(ctx context.Context, group string, n int, run func(ctx conte
 		return nil
 	}
 	topic := store.Topic{Name: fmt.Sprintf("share.v1.%s.%d", group, n), Partitions: n}
-	m := &member{name: l.name(topic.Name), tasks: tasks.NewSet(ctx, run)}
+	return l.share(ctx, group, topic, &member{tasks: tasks.NewSet(ctx, run), strategy: sarama.NewBalanceStrategySticky(), heartbeat: heartbeatEvery})
+}
+
+func (l *Log) share(ctx context.Context, group string, topic store.Topic, m *member) error {
+	m.name = l.name(topic.Name)
 	// Membership outlasts ctx, so that the tasks drain before others take them.
 	membership, leave := context.WithCancel(l.alive)
 	var following sync.WaitGroup
@@ -54,7 +58,7 @@ func (l *Log) belong(ctx context.Context, m *member) error {
 	defer line.Cut()
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(leaveTimeout, line.Cut) })
 	defer stop()
-	group, err := sarama.NewConsumerGroup(l.Hosts, m.name, groupConfig(l.over(line)))
+	group, err := sarama.NewConsumerGroup(l.Hosts, m.name, m.configure(l.over(line)))
 	if err != nil {
 		return l.failure("join group "+m.name, err)
 	}
@@ -67,23 +71,27 @@ func (l *Log) belong(ctx context.Context, m *member) error {
 	return nil
 }
 
-func groupConfig(c *sarama.Config) *sarama.Config {
+func (m *member) configure(c *sarama.Config) *sarama.Config {
 	c.Metadata.Retry.Max, c.Metadata.Retry.Backoff = 10, 100*time.Millisecond
 	c.Consumer.Offsets.AutoCommit.Enable = false
-	c.Consumer.MaxWaitTime = 500 * time.Millisecond // a rebalance waits for the poll in progress
+	c.Consumer.MaxWaitTime = m.heartbeat / 2 // a rebalance waits for the poll in progress
 	group := &c.Consumer.Group
-	group.Session.Timeout, group.Heartbeat.Interval = sessionTimeout, heartbeatEvery
+	group.Session.Timeout, group.Heartbeat.Interval = sessionTimeout, m.heartbeat
 	group.Rebalance.Timeout = requestTimeout
 	group.Rebalance.Retry.Max, group.Rebalance.Retry.Backoff = 30, 100*time.Millisecond
-	group.Rebalance.GroupStrategies = []sarama.BalanceStrategy{sarama.NewBalanceStrategySticky()}
+	group.Rebalance.GroupStrategies = []sarama.BalanceStrategy{m.strategy}
 	return c
 }
 
 // member keeps its tasks running between sessions, since a rebalance leaves most
 // of them where they are, but not for longer than the group would wait for it.
 type member struct {
-	name  string
-	tasks *tasks.Set
+	name      string
+	tasks     *tasks.Set
+	strategy  sarama.BalanceStrategy
+	heartbeat time.Duration
+	// rejoin, if set, asks for a rebalance.
+	rejoin <-chan struct{}
 
 	mu     sync.Mutex
 	expiry *time.Timer // set between sessions
@@ -101,8 +109,12 @@ func (m *member) Setup(session sarama.ConsumerGroupSession) error {
 	return nil
 }
 
-func (*member) ConsumeClaim(session sarama.ConsumerGroupSession, _ sarama.ConsumerGroupClaim) error {
-	<-session.Context().Done()
+// ConsumeClaim ends the session by returning.
+func (m *member) ConsumeClaim(session sarama.ConsumerGroupSession, _ sarama.ConsumerGroupClaim) error {
+	select {
+	case <-session.Context().Done():
+	case <-m.rejoin:
+	}
 	return nil
 }
 

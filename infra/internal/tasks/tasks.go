@@ -67,3 +67,16 @@ func (s *Set) Stop() {
 	s.Assign(nil)
 	s.all.Wait()
 }
+
+// Owned lists the tasks of the last Assign, in order.
+func (s *Set) Owned() (owned []int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for task, l := range s.last {
+		if l.ctx.Err() == nil {
+			owned = append(owned, task)
+		}
+	}
+	slices.Sort(owned)
+	return owned
+}

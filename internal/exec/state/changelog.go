@@ -280,13 +280,8 @@ func (s *Store) Committed(end func() (int64, error)) error {
 	l := &s.log
 	committed := l.inFlight
 	l.inFlight = false
-	for _, st := range l.streams {
-		if err := st.table.compact(); err != nil {
-			return s.check(err)
-		}
-	}
-	if err := s.freeMemory(); err != nil || !committed {
-		return s.check(err)
+	if err := s.Tidy(); err != nil || !committed {
+		return err
 	}
 	if l.marked {
 		if l.dirty || s.hasUnlogged() {
@@ -301,6 +296,16 @@ func (s *Store) Committed(end func() (int64, error)) error {
 	offset, err := end()
 	l.nextOffset, l.marked = offset, err == nil
 	return err
+}
+
+// Tidy merges runs, and gives memory back. Committed does that too.
+func (s *Store) Tidy() error {
+	for _, st := range s.log.streams {
+		if err := st.table.compact(); err != nil {
+			return s.check(err)
+		}
+	}
+	return s.check(s.freeMemory())
 }
 
 func (s *Store) saveDue() bool { return s.log.unsaved >= max(s.limits.saveBytes, s.Bytes()/50) }

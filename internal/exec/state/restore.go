@@ -188,6 +188,9 @@ func (s *Store) adopt(c commit) (err error) {
 	return err
 }
 
+// WithinCommit reports whether the records applied so far end in the middle of a transaction.
+func (s *Store) WithinCommit() bool { return s.log.restore.unfinished }
+
 // Restored says that the changelog has been applied up to its end. If it returns ErrStale,
 // the store has emptied itself: apply the changelog again, from its start.
 func (s *Store) Restored(end int64) error {

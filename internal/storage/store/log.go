@@ -127,8 +127,26 @@ type Log interface {
 	// returns when ctx is done and every run has returned. Two processes may
 	// believe for a while that they own a task: a Writer makes that safe.
 	Share(ctx context.Context, group string, n int, run func(ctx context.Context, task int)) error
+	// ShareStateful is Share for tasks that keep state on local disk. A task leaves a process that
+	// is alive only for one that has followed it. All processes of a group must use the same call.
+	ShareStateful(ctx context.Context, group string, tasks StatefulTasks) error
 
 	Close() error
+}
+
+// StatefulTopic names the empty topic that a log may keep for ShareStateful. Delete it when the group has ended for good.
+func StatefulTopic(group string) string { return "share.v2." + group }
+
+// StatefulTasks are the tasks 0 to N-1 of a group. A process is never in Run and Follow for one task at once.
+type StatefulTasks struct {
+	N int
+	// Standbys is how many other processes are to follow each task.
+	Standbys int
+	Run      func(ctx context.Context, task int)
+	// Follow keeps a task's local state up to date until ctx is done. It calls warm once that has caught up.
+	Follow func(ctx context.Context, task int, warm func())
+	// Stored reports whether the process has any of a task's state, however old.
+	Stored func(task int) bool
 }
 
 // Writer appends in transactions, for one goroutine at a time.

@@ -57,6 +57,8 @@ type Config struct {
 	Logger      *slog.Logger
 	// Rollback deploys the project even if a later version has replaced it.
 	Rollback bool
+	// Standbys is how many other processes keep each speed task's state warm.
+	Standbys uint8
 	// SchemaRegistry is as in platform.Env.
 	SchemaRegistry string
 
@@ -160,6 +162,7 @@ func (s *Server) buildLayers(ctx context.Context) (err error) {
 	}
 	s.Dimensions = dim.New(s.Env)
 	s.Speed = speed.New(s.Env, s.Ingest.Feed(), s.Dimensions)
+	s.Speed.Standbys = int(s.config.Standbys)
 	s.Batch = batchlayer.New(s.Env, s.Ingest.Archive(), s.Dimensions, batchlayer.Options{
 		MemoryBytes: s.config.BatchMemory, Engine: s.config.BatchEngine, Hadoop: s.config.Hadoop,
 		Housekeep: s.Ingest.Compact, Expire: s.expire, AwaitSpeed: s.Speed.Wait,

@@ -80,7 +80,7 @@ func (j *janitor) remove(ctx context.Context, view catalog.View, id string, cont
 			}
 		}
 	}
-	for _, topic := range (job.Spec{ID: id, Job: &catalog.Job{}}).Topics() {
+	for _, topic := range append((job.Spec{ID: id, Job: &catalog.Job{}}).Topics(), store.Topic{Name: store.StatefulTopic(job.Name(id, "tasks"))}) {
 		if err := j.Log.Delete(ctx, topic.Name); err != nil {
 			return err
 		}

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/tideline-data/tideline/internal/base/diag"
@@ -58,29 +60,38 @@ type checkpoint struct {
 	Inherited map[string][]int64 `json:"inherited,omitempty"`
 }
 
-// restore brings the local state up to the end of the changelog, and returns how many bytes of that it read.
-func (t *task) restore(ctx context.Context) (bytes int, err error) {
-	p := t.spec.State(t.index)
-	start, end, err := t.env.Log.Bounds(ctx, p)
+// TaskDir is the folder of a task's local state.
+func (e Env) TaskDir(job string, index int) string {
+	return filepath.Join(e.StateDir, job, strconv.Itoa(index))
+}
+
+// restore brings local state from an offset up to the end of its changelog. It returns that end, and how many bytes it read.
+func restore(ctx context.Context, log store.Log, p store.Partition, local *state.Store, from int64) (end int64, bytes int, err error) {
+	start, end, err := log.Bounds(ctx, p)
 	for err == nil {
-		for at := max(t.state.Offset(), start); err == nil && at < end; {
-			var records []store.Record
-			records, at, err = t.env.Log.Read(ctx, p, at, 8<<20, time.Second)
+		at := max(from, start)
+		// A follower may have been told of an end within a transaction.
+		for records := []store.Record(nil); err == nil && (at < end || len(records) > 0 && local.WithinCommit()); {
+			records, at, err = log.Read(ctx, p, at, 8<<20, time.Second)
 			for i := 0; err == nil && i < len(records); i++ {
 				bytes += len(records[i].Value)
-				err = t.state.Apply(records[i].Key, records[i].Value)
+				err = local.Apply(records[i].Key, records[i].Value)
 			}
 		}
 		if err == nil {
-			if err = t.state.Restored(end); err == nil {
-				return bytes, t.loadCheckpoint()
+			reached := end
+			if at > from { // and so not files that are ahead of the changelog
+				reached = max(end, at)
+			}
+			if err = local.Restored(reached); err == nil {
+				return reached, bytes, nil
 			}
 		}
 		if errors.Is(err, state.ErrStale) {
-			err = nil // the store is empty now
+			from, err = 0, nil // the store is empty now
 		}
 	}
-	return bytes, fmt.Errorf("restore state from %s/%d: %w", p.Topic, p.Index, err)
+	return end, bytes, fmt.Errorf("restore state from %s/%d: %w", p.Topic, p.Index, err)
 }
 
 func (t *task) loadCheckpoint() error {

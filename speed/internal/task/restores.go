@@ -7,7 +7,10 @@ import (
 )
 
 // Restores counts what a process's tasks do to start. A count that keeps rising means that tasks fail or move.
-type Restores struct{ count, bytes prometheus.Counter }
+type Restores struct {
+	count, bytes prometheus.Counter
+	warm         prometheus.Gauge
+}
 
 // NewRestores returns counters at zero.
 func NewRestores() Restores {
@@ -17,12 +20,13 @@ func NewRestores() Restores {
 	return Restores{
 		count: counter("tideline_speed_restores_total", "Times that a task has started in this process."),
 		bytes: counter("tideline_speed_restored_bytes_total", "State that those tasks read from their changelogs."),
+		warm:  prometheus.NewGauge(prometheus.GaugeOpts{Name: "tideline_speed_warm_standbys", Help: "Tasks of other processes that this one has caught up with."}),
 	}
 }
 
 // Collectors lists the counters.
 func (r Restores) Collectors() []prometheus.Collector {
-	return []prometheus.Collector{r.count, r.bytes}
+	return []prometheus.Collector{r.count, r.bytes, r.warm}
 }
 
 func (t *task) noteRestored(began time.Time, read int) {

@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -83,12 +82,15 @@ func Run(ctx context.Context, env Env, spec job.Spec, index int, healthy func())
 		return err
 	}
 	defer func() { err = errors.Join(err, t.writer.Close()) }()
-	if t.state, err = state.Open(state.Options{Dir: filepath.Join(env.StateDir, spec.ID, strconv.Itoa(index))}); err != nil {
+	if t.state, err = state.Open(state.Options{Dir: env.TaskDir(spec.ID, index)}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, t.state.Close()) }()
-	restored, err := t.restore(ctx)
+	_, restored, err := restore(ctx, env.Log, spec.State(index), t.state, t.state.Offset())
 	if err != nil {
+		return err
+	}
+	if err := t.loadCheckpoint(); err != nil {
 		return err
 	}
 	if err := t.prepare(ctx); err != nil {
