@@ -199,12 +199,3 @@ func (l *Lake) List(ctx context.Context, dir string) (names []string, err error)
 	slices.Sort(names)
 	return names, nil
 }
-
-// Remove implements store.Lake.
-func (l *Lake) Remove(ctx context.Context, name string) error {
-	full, err := l.path(strings.TrimSuffix(name, "/"))
-	if err != nil {
-		return err
-	}
-	return l.do(ctx, func(c *client) error { return c.RemoveAll(full) })
-}

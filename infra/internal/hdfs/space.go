@@ -13,6 +13,3 @@ func (l *Lake) Bytes(ctx context.Context) (total int64, err error) {
 	})
 	return total, err
 }
-
-// Purge implements store.Lake. Remove goes past the trash, and data nodes drop the blocks by themselves.
-func (*Lake) Purge(ctx context.Context) error { return ctx.Err() }

@@ -4,16 +4,22 @@ package hdfs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/tideline-data/tideline/infra/internal/storetest"
 	"github.com/tideline-data/tideline/internal/base/diag"
+	"github.com/tideline-data/tideline/internal/storage/residue"
 )
 
 func connectTo(t *testing.T, address, project string) *Lake {
@@ -68,6 +74,23 @@ func TestCreateKnowsWhoWonAfterALostReply(t *testing.T) {
 	data, err := direct.Read(t.Context(), "folder/manifest")
 	require.NoError(t, err)
 	require.Equal(t, "first", string(data))
+}
+
+func TestAHalfWrittenFileLeavesNoBytesOnADataNode(t *testing.T) {
+	l, project := fresh(t)
+	writer, err := l.clients.connect(t.Context())
+	require.NoError(t, err)
+	file, err := writer.Create(path.Join(l.root, "half"))
+	require.NoError(t, err)
+	_, err = io.WriteString(file, "secret of "+project)
+	require.NoError(t, errors.Join(err, file.Flush()))
+	writer.drop()
+	data := filepath.Join(cmp.Or(os.Getenv("STACK_DIR"), "../../../.stack"), "hdfs/data")
+	require.NotEmpty(t, residue.Find(t, data, "secret of "+project))
+
+	require.NoError(t, l.Remove(t.Context(), "half"))
+	require.NoError(t, l.Purge(t.Context()))
+	require.Eventually(t, func() bool { return len(residue.Find(t, data, "secret of "+project)) == 0 }, 2*time.Minute, 2*time.Second)
 }
 
 func TestADeadNameNodeIsPassedOver(t *testing.T) {

@@ -24,6 +24,7 @@ const (
 // straight to HDFS, and a failure then ends it and spares only the next file that node.
 type upload struct {
 	ctx    context.Context
+	lake   *Lake
 	client *client
 	path   string
 	file   *hdfs.FileWriter
@@ -38,7 +39,7 @@ func (u *upload) create() (err error) {
 	case errors.Is(err, fs.ErrNotExist):
 		err = u.client.MkdirAll(path.Dir(u.path), folderMode)
 	case errors.Is(err, fs.ErrExist): // left by this writer's last try
-		err = u.client.Remove(u.path)
+		err = u.lake.remove(u.client, u.path)
 	default:
 		return err
 	}

@@ -27,7 +27,7 @@ func (l *Lake) create(ctx context.Context, target string, data []byte) error {
 		if err := c.MkdirAll(staged, folderMode); err != nil {
 			return err
 		}
-		file := &upload{ctx: ctx, client: c, path: path.Join(staged, contentName), head: data}
+		file := &upload{ctx: ctx, lake: l, client: c, path: path.Join(staged, contentName), head: data}
 		if err := file.create(); err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func (l *Lake) Put(ctx context.Context, name string, write func(io.Writer) error
 	var started bool // write can be called only once
 	var callers error
 	put := func(c *client) error {
-		file := &upload{ctx: ctx, client: c, path: full}
+		file := &upload{ctx: ctx, lake: l, client: c, path: full}
 		if err := file.create(); err != nil {
 			return err
 		}
