@@ -14,7 +14,7 @@ type Report struct {
 	Load *string `json:"load"`
 	wire.Report
 	Known int64 `json:"already_loaded"`
-	// Late counts those of the accepted rows that the speed layer leaves to batch.
+	// Late counts those of the accepted rows that are marked late.
 	Late int64 `json:"late"`
 	// PassedOver counts those that change nothing, as an earlier row has their id and other values.
 	PassedOver int64 `json:"passed_over"`

@@ -127,7 +127,7 @@ func config(name string, s *decode.Proposal) string {
 	} else if len(s.ID) > 0 {
 		fmt.Fprintf(&b, "    id: %s # records that agree on this and on their time are one event\n", list(s.ID))
 	}
-	b.WriteString("    lateness: 1h # an event further out of order than this counts from the next batch run\n    columns:\n")
+	b.WriteString("    lateness: 1h # an event further out of order than this is marked late, and still counts\n    columns:\n")
 	for _, c := range s.Columns {
 		spec := c.Type.String()
 		from := optional("from", c.From)
