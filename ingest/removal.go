@@ -50,6 +50,11 @@ const removalsFolder = "removals"
 // admit, if not nil, may refuse what the removal comes to.
 func (s *Service) Remove(ctx context.Context, m Matcher, r Removal, admit func(Removal) error) (Removal, error) {
 	src := m.Source
+	if most, err := catalog.MostPartitions(s.env.Ledger.State(), src.Name); err != nil {
+		return r, err
+	} else if most > src.Partitions {
+		return r, diag.New(diag.Conflict, "%s has more partitions than this process's files say", src.Name).WithHint("restart it with the current ones")
+	}
 	ends, err := s.Feed().Ends(ctx, src)
 	if err == nil {
 		err = s.archive.Reach(ctx, map[string][]int64{src.Name: ends})

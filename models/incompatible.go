@@ -47,7 +47,9 @@ func (c *changes) compareSources(old, now *plan.Source) {
 	if !slices.Equal(old.Key, old.ID) || !slices.Equal(now.Key, now.ID) { // otherwise the key only follows the id
 		c.compare("key"+of, typed(&old.Schema, old.Key), typed(&now.Schema, now.Key), "its log is partitioned by the old one", newSource)
 	}
-	c.compare("partitions"+of, strconv.Itoa(old.Partitions), strconv.Itoa(now.Partitions), "its keys would move between partitions", newSource)
+	if now.Partitions < old.Partitions {
+		c.compare("partitions"+of, strconv.Itoa(old.Partitions), strconv.Itoa(now.Partitions), "they can only be raised", newSource)
+	}
 	kinds := map[bool]string{false: "plain events", true: "a change log"}
 	c.compare("format"+of, kinds[old.ChangeLog()], kinds[now.ChangeLog()], "its stored records would mean something else", newSource)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -64,7 +65,7 @@ func (l *Log) loadTopics() (err error) {
 }
 
 func (l *Log) addTopic(name string, t *topic) (err error) {
-	for i := range t.Partitions {
+	for i := len(t.parts); i < t.Partitions; i++ {
 		p := &partition{id: binary.BigEndian.AppendUint32(number(t.ID), uint32(i)), changed: make(chan struct{})}
 		if p.start, err = getNumber(l.db, p.key(spaceStart)); err != nil {
 			return err
@@ -95,20 +96,22 @@ func (l *Log) partition(p store.Partition) (*partition, error) {
 	return t.parts[p.Index], nil
 }
 
-// ensure returns how many partitions a topic has, making it first if need be.
+// ensure returns how many partitions a topic has, making it first if need be, or adding partitions to one of the project's.
 func (l *Log) ensure(ctx context.Context, want store.Topic, foreign bool) (partitions int, err error) {
 	name := storedName(want.Name, foreign)
 	err = l.use(ctx, func() error {
 		l.order.Lock()
 		defer l.order.Unlock()
-		if t := l.topic(name); t != nil {
-			partitions = t.Partitions
+		t := &topic{ID: rand.Int64N(1 << 53), Partitions: want.Partitions, Compact: want.Compact}
+		switch old := l.topic(name); {
+		case old != nil && (foreign || old.Partitions >= want.Partitions):
+			partitions = old.Partitions
 			return nil
-		}
-		if want.Partitions < 1 {
+		case old != nil:
+			t.ID, t.Compact, t.parts = old.ID, old.Compact, slices.Clip(old.parts)
+		case want.Partitions < 1:
 			return diag.New(diag.NotFound, "the log has no topic %s", want.Name)
 		}
-		t := &topic{ID: rand.Int64N(1 << 53), Partitions: want.Partitions, Compact: want.Compact}
 		data, err := json.Marshal(t)
 		if err != nil {
 			return err
@@ -125,13 +128,8 @@ func (l *Log) ensure(ctx context.Context, want store.Topic, foreign bool) (parti
 // Create implements store.Log.
 func (l *Log) Create(ctx context.Context, topics ...store.Topic) error {
 	for _, t := range topics {
-		have, err := l.ensure(ctx, t, false)
-		if err != nil {
+		if _, err := l.ensure(ctx, t, false); err != nil {
 			return err
-		}
-		if have != t.Partitions {
-			return diag.New(diag.Conflict, "topic %s has %d partitions, not %d", t.Name, have, t.Partitions).
-				WithHint("the number of partitions cannot change once there is data")
 		}
 	}
 	return nil

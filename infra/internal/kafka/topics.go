@@ -33,12 +33,37 @@ func (l *Log) Create(ctx context.Context, topics ...store.Topic) error {
 		return err
 	}
 	for _, t := range all {
-		if have := shapes[t.Name].partitions; have != t.Partitions {
-			return diag.New(diag.Conflict, "topic %s has %d partitions, not %d", t.Name, have, t.Partitions).
-				WithHint("the number of partitions cannot change once there is data")
+		if shapes[t.Name].partitions < t.Partitions {
+			if err := l.grow(ctx, t.Topic); err != nil {
+				return err
+			}
 		}
 	}
 	return l.adopt(ctx, shapes)
+}
+
+// grow adds partitions to a topic, and waits until the cluster shows them.
+func (l *Log) grow(ctx context.Context, t store.Topic) error {
+	return l.persist(ctx, "add partitions to "+t.Name, func() error {
+		cluster, err := l.metadata(ctx, t.Name)
+		if err != nil || len(cluster.Topics) == 1 && len(cluster.Topics[0].Partitions) >= t.Partitions {
+			return err
+		}
+		controller := addressOf(cluster, cluster.ControllerID)
+		if controller == "" {
+			return sarama.ErrNotController
+		}
+		request := &sarama.CreatePartitionsRequest{Version: 1, Timeout: requestTimeout, TopicPartitions: map[string]*sarama.TopicPartition{t.Name: {Count: int32(t.Partitions)}}}
+		response, err := send(ctx, l.pool, controller, (*sarama.Broker).CreatePartitions, request)
+		if err != nil {
+			return err
+		}
+		// It is invalid if another process has just added them.
+		if failed := response.TopicPartitionErrors[t.Name]; failed != nil && failed.Err != sarama.ErrNoError && !errors.Is(failed.Err, sarama.ErrInvalidPartitions) {
+			return failed
+		}
+		return sarama.ErrLeaderNotAvailable // look again
+	})
 }
 
 // Foreign implements store.Log.

@@ -24,6 +24,7 @@ const forever = time.Minute
 func Log(t *testing.T, one, other store.Log, foreign string) {
 	c := logContract{one, other, foreign}
 	t.Run("topics", c.topics)
+	t.Run("a topic grows", c.growth)
 	t.Run("foreign topics", c.foreign)
 	t.Run("records come back as written", c.records)
 	t.Run("reads are paged", c.paging)
@@ -99,12 +100,22 @@ func (c logContract) values(t *testing.T, p store.Partition) []string {
 	return Values(ReadAll(t, c.other, p, 1<<20))
 }
 
+func (c logContract) growth(t *testing.T) {
+	first, added := store.Partition{Topic: "grown"}, store.Partition{Topic: "grown", Index: 2}
+	require.NoError(t, c.one.Create(t.Context(), store.Topic{Name: "grown", Partitions: 1}))
+	require.NoError(t, c.one.Append(t.Context(), Records(first, "before")...))
+	require.NoError(t, c.other.Create(t.Context(), store.Topic{Name: "grown", Partitions: 3}))
+	require.NoError(t, c.one.Append(t.Context(), append(Records(first, "after"), Records(added, "new")...)...))
+	require.Equal(t, []string{"before", "after"}, c.values(t, first))
+	require.Equal(t, []string{"new"}, c.values(t, added))
+}
+
 func (c logContract) topics(t *testing.T) {
 	ctx, topic := t.Context(), store.Topic{Name: "订单 log", Partitions: 2, Compact: true}
 	p := store.Partition{Topic: topic.Name, Index: 1}
 	require.NoError(t, c.one.Create(ctx, topic))
 	require.NoError(t, c.other.Create(ctx, topic))
-	require.Equal(t, diag.Conflict, diag.KindOf(c.other.Create(ctx, store.Topic{Name: topic.Name, Partitions: 3})))
+	require.NoError(t, c.other.Create(ctx, store.Topic{Name: topic.Name, Partitions: 1}))
 	require.NoError(t, c.one.Append(ctx, store.Record{Partition: p, Key: []byte("k"), Value: []byte("old")}))
 
 	first, err := c.other.Lineage(ctx, topic.Name, false)

@@ -82,9 +82,6 @@ func (w *archiver) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(c.marks) != w.source.Partitions {
-		return diag.New(diag.Conflict, "the lake holds %s in %d partitions, not %d", w.source.Name, len(c.marks), w.source.Partitions)
-	}
 	w.pending = newPending(c.marks[w.partition])
 	told, err := w.Mark(w.source.Name, w.partition)
 	if err == nil && told.Offset > w.pending.from.Offset { // as after the lake is restored from a backup

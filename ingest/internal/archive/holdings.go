@@ -14,6 +14,7 @@ import (
 	"github.com/tideline-data/tideline/internal/base/diag"
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/exec/source"
+	"github.com/tideline-data/tideline/internal/storage/catalog"
 )
 
 // contents is a source's part of the lake at one moment. It never changes once shared.
@@ -77,6 +78,9 @@ func (a *Archive) refresh(ctx context.Context, src string) (*contents, error) {
 	news := a.news(src)
 	c, err := a.newestIndex(ctx, src, s.latest.Load())
 	if err == nil {
+		c, err = a.widen(src, c)
+	}
+	if err == nil {
 		c, err = a.follow(ctx, src, c)
 	}
 	if err != nil {
@@ -136,6 +140,21 @@ func (a *Archive) empty(ctx context.Context, src string) (*contents, error) {
 		}
 	}
 	return new(contents).with(slices.Repeat([]record.Mark{record.Beginning}, partitions), nil, 0), nil
+}
+
+// widen gives c the partitions that have been added, whether or not this process's project has them.
+func (a *Archive) widen(src string, c *contents) (_ *contents, err error) {
+	most := 0
+	if a.env.Ledger != nil {
+		most, err = catalog.MostPartitions(a.env.Ledger.State(), src)
+	}
+	if s := a.env.Project.Source(src); s != nil {
+		most = max(most, s.Partitions)
+	}
+	if most <= len(c.marks) {
+		return c, err
+	}
+	return c.with(slices.Concat(c.marks, slices.Repeat([]record.Mark{record.Beginning}, most-len(c.marks))), nil, 0), err
 }
 
 // follow reads each partition's chain of manifests to its end.

@@ -63,7 +63,7 @@ func (a *Archive) ArchivedCursor(ctx context.Context, src string) (json.RawMessa
 
 // reach orders the checkpoints that marks cover, and is -1 for any other.
 func (c *checkpoint) reach(marks []record.Mark) (sum int64) {
-	if c == nil || len(c.Ends) != len(marks) {
+	if c == nil || len(c.Ends) > len(marks) {
 		return -1
 	}
 	for p, end := range c.Ends {

@@ -19,10 +19,10 @@ import (
 	"github.com/tideline-data/tideline/ingest/internal/registry"
 	"github.com/tideline-data/tideline/internal/base/diag"
 	"github.com/tideline-data/tideline/internal/base/retry"
-	"github.com/tideline-data/tideline/internal/data/column"
 	"github.com/tideline-data/tideline/internal/format/changelog"
 	"github.com/tideline-data/tideline/internal/format/decode"
 	"github.com/tideline-data/tideline/internal/sql/plan"
+	"github.com/tideline-data/tideline/internal/storage/ledger"
 	"github.com/tideline-data/tideline/internal/storage/platform"
 	"github.com/tideline-data/tideline/internal/storage/store"
 )
@@ -51,6 +51,7 @@ type gate struct {
 	*plan.Source
 	commits  atomic.Int64
 	log      store.Log
+	ledger   *ledger.Ledger
 	options  decode.Options
 	opener   *registry.Opener
 	columns  []record.Column
@@ -93,7 +94,7 @@ func receiptsTopic(source string) string { return "receipts." + source + ".v1" }
 
 func newGate(env platform.Env, s *plan.Source) *gate {
 	g := &gate{
-		Source: s, log: env.Log, time: s.Index(s.Time)[0], key: s.Index(s.Key...), now: env.Now,
+		Source: s, log: env.Log, ledger: env.Ledger, time: s.Index(s.Time)[0], key: s.Index(s.Key...), now: env.Now,
 		options: decode.Options{Schema: &s.Schema, Zone: env.Project.Zone, Time: s.Time, ID: s.ID, Table: s.Table, Undeclared: !s.DropUndeclared},
 	}
 	for _, c := range s.Columns {
@@ -134,20 +135,6 @@ func (g *gate) openJournal() *journal.Journal {
 		g.open.Store(rand.Int32N(journals - firstOpenJournal))
 	}
 	return g.journals[firstOpenJournal+g.open.Load()]
-}
-
-// route divides b's selection among the partitions. Without a key, a batch stays
-// whole and a partition is kept for a batch's worth of rows: each partition then
-// gets rows in the order of sending, and a trickle is judged by one clock.
-func (g *gate) route(b *column.Batch) [][]int32 {
-	parts := make([][]int32, g.Partitions)
-	if len(g.key) > 0 && g.Partitions > 1 {
-		column.Scatter(b, g.key, parts)
-		return parts
-	}
-	before := g.spread.Add(int64(b.Len())) - int64(b.Len())
-	parts[before/column.BatchRows%int64(g.Partitions)] = b.Sel
-	return parts
 }
 
 // Tally counts the events of a source that were acknowledged, and the records that

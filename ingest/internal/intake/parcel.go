@@ -118,7 +118,11 @@ func withUndeclared(c *chunk) *column.Batch {
 
 func (p *parcel) addEvents(b *column.Batch) error {
 	p.report.Accepted += int64(b.Len())
-	for partition, rows := range p.gate.route(b) {
+	parts, err := p.gate.route(b)
+	if err != nil {
+		return err
+	}
+	for partition, rows := range parts {
 		if err := p.pack(partition, b.Where(rows)); err != nil {
 			return err
 		}

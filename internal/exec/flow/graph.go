@@ -250,7 +250,7 @@ func (g *Graph) readPlacedBy(n *plan.Node, columns []int) bool {
 	s := g.project.Source(n.Read.Table)
 	key := s.Index(s.Key...)
 	// A change log is partitioned by its id, and was by its key in version 1 of the log's records.
-	return s.Partitions == g.options.Tasks && slices.Equal(s.Index(names...), key) && (!s.ChangeLog() || slices.Equal(s.Index(s.ID...), key))
+	return s.Partitions == g.options.Tasks && !s.Raised && slices.Equal(s.Index(names...), key) && (!s.ChangeLog() || slices.Equal(s.Index(s.ID...), key))
 }
 
 // columnsRead finds a Read's fields among those of its table.

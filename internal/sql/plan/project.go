@@ -127,6 +127,8 @@ type Source struct {
 	Partitions     int      `json:"partitions"`
 	Topic          string   `json:"topic,omitempty"`
 	DropUndeclared bool     `json:"drop_undeclared,omitempty"`
+	// Raised is set if it once had fewer Partitions, so that the events of one key may be in several.
+	Raised bool `json:"raised,omitempty"`
 	// Retention is how long its events are kept; 0 for ever.
 	Retention int64 `json:"retention,omitempty"`
 	// Table chooses a change log's table, as [DATABASE.]NAME with * for any text.

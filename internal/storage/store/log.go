@@ -76,8 +76,7 @@ func (l Lineage) Equal(other Lineage) bool {
 
 // Log is the ordered, durable record of events and of what tasks commit.
 type Log interface {
-	// Create makes the topics that do not exist. A topic that has another
-	// number of partitions is a diag.Conflict.
+	// Create makes the topics that do not exist, and adds partitions to those that have too few.
 	Create(ctx context.Context, topics ...Topic) error
 	// Foreign returns how many partitions a user's topic has. If it does not
 	// exist, it is made with create partitions, or is a diag.NotFound if that is 0.

@@ -51,8 +51,20 @@ func (s *Server) declared() (*plan.Project, error) {
 		return nil, err
 	}
 	dimensions, err := ledger.List[plan.Dimension](state, dimensionsFolder)
+	if err != nil {
+		return nil, err
+	}
 	addDeclarations(all, byName(sources), byName(dimensions))
-	return all, err
+	for i, source := range all.Sources {
+		most, err := catalog.MostPartitions(state, source.Name)
+		if err != nil {
+			return nil, err
+		} else if most > source.Partitions {
+			all.Sources[i] = new(*source)
+			all.Sources[i].Partitions = most
+		}
+	}
+	return all, nil
 }
 
 func byName[T any](all map[string]*T) (sorted []*T) {
@@ -79,11 +91,17 @@ func addDeclarations(p *plan.Project, sources []*plan.Source, dimensions []*plan
 // checkProject refuses a project that the stored data cannot follow, and otherwise records
 // its declarations, and those of the project that it replaces.
 func (s *Server) checkProject(ctx context.Context) error {
+	if err := s.recoverRouting(ctx); err != nil {
+		return err
+	}
 	all, err := s.declared()
 	if err != nil {
 		return err
 	}
 	if err := models.Incompatible(all, s.Env.Project); err != nil {
+		return err
+	}
+	if err := s.raisePartitions(ctx, all); err != nil {
 		return err
 	}
 	addDeclarations(all, s.Env.Project.Sources, s.Env.Project.Dimensions)

@@ -42,7 +42,7 @@ func (s *sourceScan) readChanges(ctx context.Context, held *source.Holdings, inR
 	groups := map[int][]source.File{}
 	for _, day := range slices.Sorted(maps.Keys(held.Days)) {
 		for _, f := range held.Days[day] {
-			if !slices.Equal(src.Key, src.ID) { // version 1 records were routed by the key
+			if src.Raised || !slices.Equal(src.Key, src.ID) { // version 1 records were routed by the key
 				groups[0] = append(groups[0], f)
 			} else if inRange[f.Partition] != nil {
 				groups[f.Partition] = append(groups[f.Partition], f)

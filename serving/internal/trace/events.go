@@ -155,6 +155,9 @@ func (e *events) scan(ctx context.Context, fields []column.Field, d demand, next
 	again := slices.ContainsFunc(d.keys, func(k keyConstraint) bool { return k.values == e.traced })
 	for _, day := range slices.Sorted(maps.Keys(e.holdings.Days)) {
 		for _, f := range e.holdings.Days[day] {
+			if f.Partition >= len(ends) {
+				continue
+			}
 			f, counts := f.Between(0, ends[f.Partition])
 			outside := func(c timeConstraint) bool { return c.column == e.time && !c.spans.meet(f.MinTime, f.MaxTime) }
 			if !counts || slices.ContainsFunc(d.times, outside) || again && !e.useful[f.Name] {

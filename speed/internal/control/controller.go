@@ -123,6 +123,9 @@ func (c *controller) step(ctx context.Context, state *ledger.State) (settled boo
 	if changed || assigned || advanced || !maps.Equal(d.Prepared, stored.Prepared) {
 		return false, c.writer.Commit(ctx, append(c.janitor.retire(d), ledger.Put(catalog.DeploymentKey, d))...)
 	}
+	if err := c.split(ctx, state, d.Live.Plan); err != nil {
+		return false, err
+	}
 	return d.Next == nil && len(unfed(target)) == 0, c.janitor.sweep(ctx, catalog.View{State: state, Deployment: d})
 }
 
@@ -193,7 +196,8 @@ func propose(stored *catalog.Deployment, wanted *catalog.Release, revisions cata
 		}
 		for name, id := range from.Feeds {
 			j := stored.Jobs[id]
-			if t := wanted.Plan.Table(name); t != nil && j.Plan.SameCode(wanted.Plan) && canFeed(j, from.Plan.Table(name), t) && follows(j, t, revisions) {
+			if t := wanted.Plan.Table(name); t != nil && j.Plan.SameCode(wanted.Plan) && samePartitions(j, wanted.Plan, t) &&
+				canFeed(j, from.Plan.Table(name), t) && follows(j, t, revisions) {
 				wanted.Feeds[name] = id
 			}
 		}

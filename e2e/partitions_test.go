@@ -1,0 +1,85 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tideline-data/tideline/e2e/internal/harness"
+)
+
+func partitionedProject(partitions int) harness.Files {
+	return harness.Files{
+		"tideline.yaml": fmt.Sprintf(`batch: {schedule: "off"}
+sources:
+  ods_orders: {time: at, id: [id], partitions: %[1]d, columns: {at: timestamp, id: bigint}}
+  ods_payments: {time: at, key: id, partitions: %[1]d, columns: {at: timestamp, id: bigint}}
+  ods_parcels: {time: at, id: [id], format: debezium, partitions: %[1]d, columns: {at: timestamp, id: bigint, status: text}}`, partitions),
+		"models/dws_paid.sql":    "SELECT count(*) AS orders, count(p.id) AS paid FROM ods_orders o LEFT JOIN ods_payments p USING (id)",
+		"models/dws_parcels.sql": "SELECT status, count(*) AS n FROM ods_parcels GROUP BY 1",
+	}
+}
+
+func TestPartitionsAreRaisedWithNoEventDoubled(t *testing.T) {
+	t.Parallel()
+	s := harness.Up(t, partitionedProject(2))
+	send := func(source, pattern string, from, to int) {
+		var events []string
+		for id := from; id < to; id++ {
+			events = append(events, fmt.Sprintf(pattern, id))
+		}
+		s.Send(source, events...)
+		s.Run("wait")
+	}
+	const event = `{"at": "2026-03-01", "id": %d}`
+	parcel := func(position int, status string) string {
+		return fmt.Sprintf(`{"op": "u", "source": {"lsn": %d}, "after": {"at": "2026-03-01", "id": %%d, "status": %q}}`, position, status)
+	}
+	send("ods_orders", event, 0, 40)
+	send("ods_payments", event, 0, 10)
+	send("ods_parcels", parcel(1, "sent"), 0, 40)
+	s.Run("batch", "--day", "2026-03-01")
+	s.Run("delete", "ods_orders", "--where", "id = 39", "--yes")
+
+	s.Stop()
+	s.Write(partitionedProject(5))
+	s.Start()
+	s.Expect("dws_paid", "39 10")
+	s.Run("wait")
+	s.Await("the new partitions take events", func() bool {
+		send("ods_parcels", parcel(2, "delivered"), 0, 30)
+		return len(sourceCounts(t, s, "ods_parcels").Ends) == 5 && sourceCounts(t, s, "ods_parcels").Ends[4].Offset > 0
+	})
+	send("ods_orders", event, 40, 50)
+	send("ods_orders", event, 0, 39) // copies
+	send("ods_payments", event, 10, 45)
+	check := func(layer string) {
+		s.Expect("dws_paid?layer="+layer, "49 44")
+		s.Expect("dws_parcels?layer="+layer, "delivered 30", "sent 10")
+	}
+	check("merged")
+	require.Len(t, s.Query("ods_parcels").Rows, 40)
+	s.Run("batch", "--day", "2026-03-01")
+	check("batch")
+	s.Run("reconcile", "--day", "2026-03-01")
+	s.Run("delete", "ods_payments", "--where", "id >= 20", "--yes")
+	s.Expect("dws_paid", "49 20")
+
+	s.Stop()
+	s.Write(partitionedProject(2))
+	require.Contains(t, harness.Command(t, s.Env, s.UpArgs()...).Stderr, "can only be raised")
+}
+
+type counts struct {
+	Name string
+	Ends []struct{ Offset int64 }
+}
+
+func sourceCounts(t *testing.T, s *harness.Server, name string) counts {
+	var status struct{ Sources []counts }
+	require.NoError(t, json.Unmarshal([]byte(s.Run("status", "--json")), &status))
+	return status.Sources[slices.IndexFunc(status.Sources, func(c counts) bool { return c.Name == name })]
+}

@@ -1,0 +1,50 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"github.com/tideline-data/tideline/internal/data/calendar"
+	"github.com/tideline-data/tideline/internal/sql/plan"
+	"github.com/tideline-data/tideline/internal/storage/catalog"
+	"github.com/tideline-data/tideline/internal/storage/ledger"
+)
+
+// splitAhead is later than any stored event, which is dated at most a day after its ingestion,
+// with an hour for every process to hear of it and for clocks that differ.
+const splitAhead = 25 * time.Hour
+
+// split lets events into the partitions that have been added, once the live release reads them.
+func (c *controller) split(ctx context.Context, state *ledger.State, live *plan.Project) error {
+	for _, s := range live.Sources {
+		routing, err := catalog.RoutingOf(state, s.Name)
+		if err != nil {
+			return err
+		}
+		if routing == nil || routing.Last() >= s.Partitions {
+			continue
+		}
+		from := calendar.Earliest
+		if len(s.ID) > 0 && !s.ChangeLog() { // only these have copies
+			from = c.Now().Add(splitAhead).UnixMicro()
+		}
+		next, err := routing.WithSplit(ctx, c.Lake, s.Name, from, s.Partitions)
+		if err != nil {
+			return err
+		}
+		if err := c.writer.Commit(ctx, next.Entry(s.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// samePartitions reports whether a job reads all partitions that a table's sources have in another plan.
+func samePartitions(j *catalog.Job, p *plan.Project, t *plan.Table) bool {
+	for _, name := range t.Sources {
+		if read := j.Plan.Source(name); read != nil && read.Partitions != p.Source(name).Partitions {
+			return false
+		}
+	}
+	return true
+}
