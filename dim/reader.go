@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/tideline-data/tideline/dim/internal/lookup"
 	"github.com/tideline-data/tideline/dim/internal/registry"
 	"github.com/tideline-data/tideline/dim/internal/snapshot"
 	"github.com/tideline-data/tideline/internal/base/diag"
+	"github.com/tideline-data/tideline/internal/base/slow"
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/data/column"
 	"github.com/tideline-data/tideline/internal/exec/source"
@@ -28,7 +28,7 @@ type lakeReader struct {
 	lake store.Lake
 	zone *calendar.Zone
 
-	mu          sync.Mutex
+	mu          slow.Lock
 	byDimension map[string]*snapshotCache
 	sources     map[sourceKey]*lookup.Source
 }

@@ -44,8 +44,9 @@ func TestPartitionsAreRaisedWithNoEventDoubled(t *testing.T) {
 	s.Run("batch", "--day", "2026-03-01")
 	s.Run("delete", "ods_orders", "--where", "id = 39", "--yes")
 
-	s.Stop()
 	s.Write(partitionedProject(5))
+	require.Equal(t, "rebuild  dws_paid\nrebuild  dws_parcels\n", s.Run("check", "--plan"))
+	s.Stop()
 	s.Start()
 	s.Expect("dws_paid", "39 10")
 	s.Run("wait")

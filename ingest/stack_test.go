@@ -46,7 +46,7 @@ func newStackRig(t *testing.T, p *plan.Project, changes ...func(*platform.Env)) 
 	t.Cleanup(func() {
 		r.env.Ledger.Close()
 		ctx := context.Background()
-		require.NoError(t, r.env.Log.Delete(ctx, record.Topic("ods"), "receipts.ods.v1", "rejects.ods.v1", "ledger.v1", "orders"))
+		require.NoError(t, r.env.Log.Delete(ctx, record.Topic("ods"), "receipts.ods.v1", "claims.ods.v1", "rejects.ods.v1", "ledger.v1", "orders"))
 		require.NoError(t, r.env.Lake.Remove(ctx, "ods"))
 	})
 	return r

@@ -43,7 +43,9 @@ func showChanges(cmd *cobra.Command, client api.Client, next *plan.Project, asJS
 
 func modelChanges(live, next *plan.Project) []modelChange {
 	changes := []modelChange{}
-	changed := func(t *plan.Table) bool { return live.Table(t.Name) == nil || live.Table(t.Name).Hash != t.Hash }
+	changed := func(t *plan.Table) bool {
+		return live.Table(t.Name) == nil || live.Table(t.Name).Hash != t.Hash || t.Kind != plan.Derived && !live.SamePartitions(next, t)
+	}
 	for _, t := range next.Tables {
 		needsWork := func(part *plan.Table) bool {
 			return part.Model() == t.Name && part.Kind != plan.Derived && changed(part)

@@ -3,11 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/tideline-data/tideline/batchlayer/internal/keyed"
 	"github.com/tideline-data/tideline/batchlayer/internal/order"
 	"github.com/tideline-data/tideline/batchlayer/internal/spill"
+	"github.com/tideline-data/tideline/internal/base/slow"
 	"github.com/tideline-data/tideline/internal/data/column"
 	"github.com/tideline-data/tideline/internal/exec/source"
 	"github.com/tideline-data/tideline/internal/sql/plan"
@@ -19,7 +19,7 @@ import (
 type broadcast struct {
 	source.Dimensions
 
-	mu      sync.Mutex
+	mu      slow.Lock
 	room    int
 	indexes map[snapshotOf]*order.Index // nil for one that does not fit
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/tideline-data/tideline/batchlayer/internal/engine"
 	"github.com/tideline-data/tideline/internal/base/diag"
+	"github.com/tideline-data/tideline/internal/base/slow"
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/exec/source"
 	"github.com/tideline-data/tideline/internal/sql/plan"
@@ -20,7 +20,7 @@ import (
 type Choices struct {
 	inForce   catalog.InForce
 	otherwise engine.Chooser
-	mu        sync.Mutex
+	mu        slow.Lock
 	chosen    catalog.InForce
 }
 

@@ -3,10 +3,10 @@ package publish
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/tideline-data/tideline/batchlayer/internal/engine"
 	"github.com/tideline-data/tideline/batchlayer/internal/spill"
+	"github.com/tideline-data/tideline/internal/base/slow"
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/data/column"
 	"github.com/tideline-data/tideline/internal/sql/plan"
@@ -22,7 +22,7 @@ type inserter struct {
 	run       store.Run
 	limit     int
 
-	mu      sync.Mutex
+	mu      slow.Lock
 	pending map[*plan.Table][]store.Rows
 	bytes   int
 	seq     int64

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tideline-data/tideline/internal/base/retry"
+	"github.com/tideline-data/tideline/internal/base/slow"
 	"github.com/tideline-data/tideline/internal/storage/ledger"
 	"github.com/tideline-data/tideline/internal/storage/store"
 )
@@ -36,7 +37,7 @@ func (p *Publisher) sign(key string) store.Record {
 // lease is the sole right to write publications.
 type lease struct {
 	ledger *ledger.Ledger
-	mu     sync.Mutex
+	mu     slow.Lock
 	writer store.Writer
 	broken error
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/tideline-data/tideline/ingest/internal/record"
+	"github.com/tideline-data/tideline/internal/storage/catalog"
 	"github.com/tideline-data/tideline/internal/storage/ledger"
 	"github.com/tideline-data/tideline/internal/storage/store"
 )
@@ -24,8 +25,12 @@ func (w *archiver) checkpoint(ctx context.Context) (_ *checkpoint, err error) {
 	if w.source.Topic == "" {
 		return nil, nil
 	}
-	c := &checkpoint{Ends: make([]int64, w.source.Partitions)}
-	c.Cursor, err = w.InboxCursor(ctx, w.source.Name)
+	c := &checkpoint{}
+	if c.Cursor, err = w.InboxCursor(ctx, w.source.Name); err != nil {
+		return nil, err
+	}
+	most, err := catalog.MostPartitions(w.env.Ledger.State(), w.source.Name)
+	c.Ends = make([]int64, max(most, w.source.Partitions))
 	for p := 0; p < len(c.Ends) && err == nil; p++ {
 		_, c.Ends[p], err = w.env.Log.Bounds(ctx, record.Partition(w.source.Name, p))
 	}

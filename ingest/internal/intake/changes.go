@@ -8,6 +8,7 @@ import (
 
 	"github.com/tideline-data/tideline/ingest/internal/record"
 	"github.com/tideline-data/tideline/ingest/internal/wire"
+	"github.com/tideline-data/tideline/internal/base/slow"
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/data/column"
 	"github.com/tideline-data/tideline/internal/format/decode"
@@ -108,7 +109,7 @@ func (b *bundle) arrival(r reject) arrival {
 
 // rejectIndex holds the arrivals of a change log's rejects, for files that are loaded again.
 type rejectIndex struct {
-	mu       sync.Mutex
+	mu       slow.Lock
 	offset   int64
 	arrivals map[wire.Hash]arrival
 }

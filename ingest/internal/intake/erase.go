@@ -116,11 +116,13 @@ func (g *gate) readSubjects(b *bundle, who Subject) (matches, known []bool, err 
 
 // EraseReplies takes the reasons for rejects, which quote values, out of the replies that are kept for repeated deliveries.
 func (in *Intake) EraseReplies(ctx context.Context, source string) error {
-	j := in.gates[source].journals[keyedJournal]
-	if err := eraseReasons(ctx, j, "k", keyTTL, func(r *wire.Report) []wire.LineError { return r.Errors }); err != nil {
-		return err
+	g := in.gates[source]
+	for _, j := range g.journals {
+		if err := eraseReasons(ctx, j, "k", keyTTL, func(r *wire.Report) []wire.LineError { return r.Errors }); err != nil {
+			return err
+		}
 	}
-	return eraseReasons(ctx, j, "t", replyTTL, func(o *outcome) []wire.LineError { return o.Errors })
+	return eraseReasons(ctx, g.journals[keyedJournal], "t", replyTTL, func(o *outcome) []wire.LineError { return o.Errors })
 }
 
 func eraseReasons[T wire.Report | outcome](ctx context.Context, j *journal.Journal, prefix string, ttl time.Duration, errorsOf func(*T) []wire.LineError) error {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tideline-data/tideline/ingest/internal/claims"
 	"github.com/tideline-data/tideline/ingest/internal/feed"
 	"github.com/tideline-data/tideline/ingest/internal/journal"
 	"github.com/tideline-data/tideline/ingest/internal/record"
@@ -27,9 +28,9 @@ import (
 	"github.com/tideline-data/tideline/internal/storage/store"
 )
 
-// A source has a journal per partition of its receipts topic. All that can be
-// repeated goes through one, which processes take from each other as they need it.
-// For other requests each process settles on one of the rest.
+// A source has a journal per partition of its receipts topic. Loads, and the keyed requests of a
+// lone process, go through one, which processes take from each other as they need it.
+// For other requests each process settles on one of the open ones.
 const (
 	keyedJournal = iota
 	inboxJournal
@@ -59,6 +60,9 @@ type gate struct {
 	key      []int
 	journals [journals]*journal.Journal
 	open     atomic.Int32 // counted from firstOpenJournal
+	claims   *claims.Claims
+	// keysSpread is set once this process has read spreadKey.
+	keysSpread atomic.Bool
 	// spread counts the rows of a source without a key, which take partitions in turn.
 	spread atomic.Int64
 
@@ -85,6 +89,7 @@ func New(ctx context.Context, env platform.Env, f *feed.Feed) (*Intake, error) {
 		topics = append(topics,
 			store.Topic{Name: record.Topic(s.Name), Partitions: s.Partitions},
 			store.Topic{Name: receiptsTopic(s.Name), Partitions: journals, Compact: true},
+			claims.Topic(s.Name),
 			store.Topic{Name: rejectsPartition(s.Name).Topic, Partitions: 1})
 	}
 	return in, env.Log.Create(ctx, topics...)
@@ -94,7 +99,7 @@ func receiptsTopic(source string) string { return "receipts." + source + ".v1" }
 
 func newGate(env platform.Env, s *plan.Source) *gate {
 	g := &gate{
-		Source: s, log: env.Log, ledger: env.Ledger, time: s.Index(s.Time)[0], key: s.Index(s.Key...), now: env.Now,
+		Source: s, log: env.Log, ledger: env.Ledger, claims: claims.New(env.Log, s.Name, keyTTL), time: s.Index(s.Time)[0], key: s.Index(s.Key...), now: env.Now,
 		options: decode.Options{Schema: &s.Schema, Zone: env.Project.Zone, Time: s.Time, ID: s.ID, Table: s.Table, Undeclared: !s.DropUndeclared},
 	}
 	for _, c := range s.Columns {
@@ -128,13 +133,13 @@ func (in *Intake) gate(source string) (*gate, error) {
 	return nil, err.WithHint("%s", diag.Suggest(source, names))
 }
 
-// openJournal returns this process's journal for requests that have no key. It
+// openJournal returns the number of this process's own journal. It
 // starts with the first, and so fences what its previous run left unfinished there.
-func (g *gate) openJournal() *journal.Journal {
+func (g *gate) openJournal() uint8 {
 	if g.journals[firstOpenJournal+g.open.Load()].Contested() {
 		g.open.Store(rand.Int32N(journals - firstOpenJournal))
 	}
-	return g.journals[firstOpenJournal+g.open.Load()]
+	return uint8(firstOpenJournal + g.open.Load())
 }
 
 // Tally counts the events of a source that were acknowledged, and the records that

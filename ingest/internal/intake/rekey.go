@@ -5,12 +5,12 @@ import (
 	"crypto/rand"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/tideline-data/tideline/ingest/internal/journal"
 	"github.com/tideline-data/tideline/ingest/internal/rekey"
 	"github.com/tideline-data/tideline/internal/base/retry"
+	"github.com/tideline-data/tideline/internal/base/slow"
 	"github.com/tideline-data/tideline/internal/sql/plan"
 	"github.com/tideline-data/tideline/internal/storage/catalog"
 	"github.com/tideline-data/tideline/internal/storage/ledger"
@@ -34,7 +34,7 @@ type keyChanges struct {
 
 // rekeying is one process's work on a source's notes.
 type rekeying struct {
-	mu sync.Mutex
+	mu slow.Lock
 	// triedAt has the source's ends at the last attempt, until which no other can find more.
 	triedAt []int64
 }
@@ -159,7 +159,7 @@ func (in *Intake) settleNotes(ctx context.Context, g *gate, notes map[string]*ke
 	if len(p.records) == 0 {
 		return nil
 	}
-	err = g.openJournal().Update(ctx, func(tx *journal.Txn) error {
+	err = g.journals[g.openJournal()].Update(ctx, func(tx *journal.Txn) error {
 		p.commit(tx)
 		return nil
 	})

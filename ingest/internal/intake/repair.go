@@ -47,10 +47,19 @@ func (in *Intake) Amend(ctx context.Context, source string, surplus int64, archi
 	if err != nil {
 		return err
 	}
+	for i := firstOpenJournal; surplus < 0 && i < journals; i++ {
+		err := g.journals[i].Update(ctx, func(tx *journal.Txn) error {
+			tx.Forget(func(string) bool { return true })
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
 	return g.journals[keyedJournal].Update(ctx, func(tx *journal.Txn) error {
 		// A chunk's reply names offsets, and a reject that was accepted since must stay so.
 		tx.Forget(func(key string) bool {
-			return strings.HasPrefix(key, "t") || surplus < 0 && !strings.HasPrefix(key, "c") && !aboutLoads(key)
+			return strings.HasPrefix(key, "t") || surplus < 0 && !strings.HasPrefix(key, "c") && !aboutLoads(key) && key != spreadKey
 		})
 		tx.Append(nil, journal.Tally{Accepted: surplus, Rejected: rejects.Total - tally.Rejected})
 		return nil

@@ -2,18 +2,14 @@ package intake
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"io"
-	"time"
 
 	"github.com/tideline-data/tideline/ingest/internal/journal"
 	"github.com/tideline-data/tideline/ingest/internal/wire"
 	"github.com/tideline-data/tideline/internal/base/diag"
 	"github.com/tideline-data/tideline/internal/format/decode"
 )
-
-const keyTTL = 24 * time.Hour
 
 // Request is some events in any format that the source takes.
 type Request struct {
@@ -40,24 +36,15 @@ func (in *Intake) Accept(ctx context.Context, r Request) (report wire.Report, re
 	if err != nil {
 		return report, false, err
 	}
-	j, key := g.journals[keyedJournal], ""
-	if r.Key == "" {
-		j = g.openJournal()
-	} else {
-		sum := sha256.Sum256([]byte(r.Key))
-		key = "k" + string(sum[:16])
-	}
 	var first *wire.Report
-	err = j.Update(ctx, func(tx *journal.Txn) (err error) {
-		if key != "" {
-			if first, err = journal.GetJSON[wire.Report](tx, key); first != nil || err != nil {
-				return err
-			}
-			journal.PutJSON(tx, key, p.report, keyTTL)
-		}
-		p.commit(tx)
-		return nil
-	})
+	if r.Key != "" {
+		first, err = g.commitOnce(ctx, r.Key, p)
+	} else {
+		err = g.journals[g.openJournal()].Update(ctx, func(tx *journal.Txn) error {
+			p.commit(tx)
+			return nil
+		})
+	}
 	switch {
 	case err != nil:
 		return report, false, err

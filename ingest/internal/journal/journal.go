@@ -204,6 +204,21 @@ func (j *Journal) View(ctx context.Context, look func(*Txn) error) error {
 	return cmp.Or(tx.failure, err)
 }
 
+// Recall is View for keys that nobody sets any more. It reads the log only for a large value.
+func (j *Journal) Recall(ctx context.Context, look func(*Txn) error) error {
+	select {
+	case j.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	tx := &Txn{ctx: ctx, journal: j}
+	err := look(tx)
+	if <-j.turn; tx.failure != nil { // it may have moved, as an erasure rewrites it
+		return j.View(ctx, look)
+	}
+	return err
+}
+
 // Close releases the Writer. A later Update opens another.
 func (j *Journal) Close() error {
 	j.turn <- struct{}{}

@@ -7,6 +7,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/data/column"
@@ -183,4 +184,11 @@ func (p *Project) Stored() []*Table {
 		}
 	}
 	return stored
+}
+
+// SamePartitions reports whether the sources of next's table have as many partitions in p, as far as p has them.
+func (p *Project) SamePartitions(next *Project, t *Table) bool {
+	return !slices.ContainsFunc(t.Sources, func(name string) bool {
+		return p.Source(name) != nil && p.Source(name).Partitions != next.Source(name).Partitions
+	})
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/tideline-data/tideline/internal/base/diag"
+	"github.com/tideline-data/tideline/internal/base/slow"
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/storage/catalog"
 	"github.com/tideline-data/tideline/internal/storage/ledger"
@@ -39,9 +39,9 @@ type tally struct {
 type book struct {
 	// Inserts share turn, and a delete has it alone: it must remove just the rows that it counted,
 	// and all of those must have been tallied.
-	turn sync.RWMutex
+	turn slow.Lock
 
-	mu   sync.Mutex
+	mu   slow.Lock
 	last *tally // the last one written, which the ledger's state may not have yet
 }
 

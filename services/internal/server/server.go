@@ -30,6 +30,7 @@ import (
 	"github.com/tideline-data/tideline/internal/storage/audit"
 	"github.com/tideline-data/tideline/internal/storage/ledger"
 	"github.com/tideline-data/tideline/internal/storage/platform"
+	"github.com/tideline-data/tideline/internal/storage/store"
 	"github.com/tideline-data/tideline/models"
 	"github.com/tideline-data/tideline/models/alert"
 	"github.com/tideline-data/tideline/services/internal/erasure"
@@ -75,6 +76,7 @@ type Server struct {
 	Serving    *serving.Service
 
 	config   Config
+	connect  connector
 	audit    *audit.Warehouse
 	eraser   *erasure.Eraser
 	registry *prometheus.Registry
@@ -102,7 +104,13 @@ func Open(ctx context.Context, config Config) (*Server, error) {
 
 // OpenPlan is Open for a project that is compiled already, with a clock of its own.
 func OpenPlan(ctx context.Context, config Config, project *plan.Project, now func() time.Time) (*Server, error) {
-	s := &Server{config: config, registry: prometheus.NewRegistry(), id: rand.Text()}
+	return open(ctx, config, project, now, infra.Open)
+}
+
+type connector func(context.Context, infra.Options) (store.Stores, error)
+
+func open(ctx context.Context, config Config, project *plan.Project, now func() time.Time, connect connector) (*Server, error) {
+	s := &Server{config: config, connect: connect, registry: prometheus.NewRegistry(), id: rand.Text()}
 	ctx = retry.WithBoard(ctx, &s.board)
 	s.Env = platform.Env{Project: project, Logger: config.Logger, Metrics: s.registry, IngestMemory: config.IngestMemory, Now: now, SchemaRegistry: config.SchemaRegistry}
 	for _, step := range []func(context.Context) error{s.claimData, s.openStores, s.checkProject, s.buildLayers} {
@@ -143,7 +151,7 @@ func (s *Server) claimData(context.Context) error {
 func (s *Server) openStores(ctx context.Context) (err error) {
 	options := s.config.Stores
 	options.Project = s.Env.Project.Name
-	if s.Env.Stores, err = infra.Open(ctx, options); err != nil {
+	if s.Env.Stores, err = s.connect(ctx, options); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.Env.Close)
@@ -188,13 +196,21 @@ func (s *Server) buildLayers(ctx context.Context) (err error) {
 // Run serves until ctx is done, and calls listening with the address first.
 // Requests in flight are then finished before the background work stops.
 func (s *Server) Run(ctx context.Context, listening func(url string)) error {
-	open, err := s.config.Listener.listen()
+	sockets, err := s.config.Listener.listen()
 	if err != nil {
 		return err
 	}
 	// An idle server's heap is a few MiB, so under load it would be collected many
 	// times a second. These pages are never touched and take no memory.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
+	return s.run(ctx, func(ctx context.Context) error {
+		listening(sockets.url)
+		return s.serveClients(ctx, sockets)
+	})
+}
+
+// run does the background work for as long as serve takes, which is told to end when ctx is done or the work fails.
+func (s *Server) run(ctx context.Context, serve func(context.Context) error) error {
 	work, stopWork := context.WithCancel(retry.WithBoard(context.WithoutCancel(ctx), &s.board))
 	defer stopWork()
 	group, work := errgroup.WithContext(work)
@@ -220,8 +236,7 @@ func (s *Server) Run(ctx context.Context, listening func(url string)) error {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		context.AfterFunc(work, stop)
-		return s.serveClients(ctx, open)
+		return serve(ctx)
 	})
-	listening(open.url)
 	return group.Wait()
 }

@@ -2,10 +2,10 @@ package query
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/tideline-data/tideline/internal/base/slow"
 	"github.com/tideline-data/tideline/internal/sql/plan"
 )
 
@@ -33,7 +33,7 @@ type extent struct {
 // sourceEnds remembers where a source's log ended.
 type sourceEnds struct {
 	last   atomic.Pointer[knownEnds]
-	asking sync.Mutex
+	asking slow.Lock
 }
 
 type knownEnds struct {

@@ -196,7 +196,7 @@ func propose(stored *catalog.Deployment, wanted *catalog.Release, revisions cata
 		}
 		for name, id := range from.Feeds {
 			j := stored.Jobs[id]
-			if t := wanted.Plan.Table(name); t != nil && j.Plan.SameCode(wanted.Plan) && samePartitions(j, wanted.Plan, t) &&
+			if t := wanted.Plan.Table(name); t != nil && j.Plan.SameCode(wanted.Plan) && j.Plan.SamePartitions(wanted.Plan, t) &&
 				canFeed(j, from.Plan.Table(name), t) && follows(j, t, revisions) {
 				wanted.Feeds[name] = id
 			}

@@ -38,13 +38,3 @@ func (c *controller) split(ctx context.Context, state *ledger.State, live *plan.
 	}
 	return nil
 }
-
-// samePartitions reports whether a job reads all partitions that a table's sources have in another plan.
-func samePartitions(j *catalog.Job, p *plan.Project, t *plan.Table) bool {
-	for _, name := range t.Sources {
-		if read := j.Plan.Source(name); read != nil && read.Partitions != p.Source(name).Partitions {
-			return false
-		}
-	}
-	return true
-}

@@ -23,6 +23,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tideline-data/tideline/internal/base/retry"
+	"github.com/tideline-data/tideline/internal/base/slow"
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/sql/plan"
 	"github.com/tideline-data/tideline/internal/storage/catalog"
@@ -50,7 +51,7 @@ type sink struct {
 
 	announced bool
 
-	mu       sync.Mutex // guards what follows, and the tables' days
+	mu       slow.Lock // guards what follows, and the tables' days
 	writer   store.Writer
 	progress catalog.Progress
 	cut      *catalog.Cut // the latest
