@@ -10,7 +10,7 @@ RACE := $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 # The packages that have a file for one build tag only.
 tagged = $(sort $(dir $(addprefix ./,$(shell grep -rlE --include='*_test.go' '^//go:build .*\b$(1)\b' */))))
 
-.PHONY: build demo test test-stack test-duckdb test-clients test-browser test-secure test-upgrade test-upgrade-stack test-debezium test-superset test-yarn chaos chaos-short lint bench bench-peers bench-stream bench-batch bench-serving bench-memory bench-pipeline bench-recovery bench-live bench-removal fuzz stack-up stack-down
+.PHONY: build demo test test-stack test-duckdb test-faults test-clients test-browser test-secure test-upgrade test-upgrade-stack test-debezium test-superset test-yarn chaos chaos-short lint bench bench-peers bench-stream bench-batch bench-serving bench-memory bench-pipeline bench-recovery bench-live bench-removal fuzz stack-up stack-down
 
 build:
 	$(GO) build -o bin/tideline ./services/tideline
@@ -31,6 +31,9 @@ test-stack: stack-up
 
 test-duckdb: $(PYTHON)
 	$(EMBEDDED) DUCKDB_PYTHON=$(abspath $(PYTHON)) $(GO) test -count 1 -tags duckdb -timeout 20m $(call tagged,duckdb)
+
+test-faults:
+	$(GO) test -count 1 -v -tags sim -timeout 1h -run Simulation ./services/internal/server -seed $(or $(SEED),1) -faults $(or $(FAULTS),4000) $(FLAGS)
 
 test-clients: $(PYTHON)
 	$(EMBEDDED) CLIENTS_PYTHON=$(abspath $(PYTHON)) JDBC_JAR=$(JDBC_JAR) $(GO) test -count 1 -tags clients -timeout 10m ./e2e/postgres
@@ -83,8 +86,8 @@ chaos-short: stack-up
 # The linter's cache holds absolute paths, so each checkout has its own.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint: $(PYTHON)
-	$(GO) vet -tags stack,duckdb,browser,chaos,yarn,secure,debezium,upgrade,clients,superset ./...
-	golangci-lint run --build-tags stack,duckdb,browser,chaos,yarn,secure,debezium,upgrade,clients,superset
+	$(GO) vet -tags stack,duckdb,browser,chaos,yarn,secure,debezium,upgrade,clients,superset,sim ./...
+	golangci-lint run --build-tags stack,duckdb,browser,chaos,yarn,secure,debezium,upgrade,clients,superset,sim
 	cd udf/example && golangci-lint run
 	tsc --project serving/internal/web
 	$(PYTHON) -m ruff check --no-cache --line-length 140 $$(git ls-files '*.py')

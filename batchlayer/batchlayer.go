@@ -58,9 +58,10 @@ type Service struct {
 func New(env platform.Env, archive source.Archive, dims source.Dimensions, o Options) *Service {
 	local := engine.Local{Archive: archive, Dimensions: dims, Scratch: env.Scratch, Memory: cmp.Or(max(o.MemoryBytes, 0), defaultMemory)}
 	checker := inputs.NewChecker(archive, dims)
-	reconciler := reconcile.New(env, local, checker, reconcile.Others{Intake: o.Intake, AwaitSpeed: o.AwaitSpeed})
-	engines := publish.Engines{Default: o.Engine, Local: local, Cluster: func() (hadoop.Cluster, error) { return o.Hadoop.cluster(env.Lake, local.Memory) }}
-	return &Service{env: env, options: o, checker: checker, publisher: publish.New(env, engines, checker), reconciler: reconciler, local: local, diffing: make(chan struct{}, 1)}
+	engines := publish.Engines{Default: o.Engine, Local: local, Cluster: func() (hadoop.Cluster, error) { return o.Hadoop.cluster(env.Lake, local) }}
+	publisher := publish.New(env, engines, checker)
+	reconciler := reconcile.New(env, local, checker, reconcile.Others{Compute: publisher.Compute, Intake: o.Intake, AwaitSpeed: o.AwaitSpeed})
+	return &Service{env: env, options: o, checker: checker, publisher: publisher, reconciler: reconciler, local: local, diffing: make(chan struct{}, 1)}
 }
 
 // Stale reports whether batch would now compute a published day of a table of

@@ -6,13 +6,14 @@ import (
 	"io"
 	"regexp"
 
+	"github.com/tideline-data/tideline/batchlayer/internal/engine"
 	"github.com/tideline-data/tideline/batchlayer/internal/hadoop"
 	"github.com/tideline-data/tideline/batchlayer/internal/publish"
 	"github.com/tideline-data/tideline/internal/base/diag"
 	"github.com/tideline-data/tideline/internal/storage/store"
 )
 
-// Engine is where the map and reduce tasks of a run execute.
+// Engine is where the tasks of a run execute.
 type Engine = publish.Engine
 
 // The engines.
@@ -29,8 +30,8 @@ const defaultContainers = 8
 
 // HadoopOptions is what the Hadoop engine needs besides a lake in HDFS.
 type HadoopOptions struct {
-	// Lake is the lake's address, for tasks to open.
-	Lake string
+	// Lake and Warehouse are addresses, for tasks to open. An embedded warehouse has none.
+	Lake, Warehouse string
 	// Mapred is Hadoop's mapred command; the one on PATH if empty.
 	Mapred string
 	// Containers is the most tasks that a Hadoop job has; 8 if 0.
@@ -39,7 +40,7 @@ type HadoopOptions struct {
 
 var withPassword = regexp.MustCompile(`://[^@]*:.*@`)
 
-func (o HadoopOptions) cluster(lake store.Lake, memory int) (hadoop.Cluster, error) {
+func (o HadoopOptions) cluster(lake store.Lake, local engine.Local) (hadoop.Cluster, error) {
 	shared, ok := lake.(hadoop.Lake)
 	if !ok {
 		return hadoop.Cluster{}, diag.New(diag.Usage, "the Hadoop engine needs the lake in HDFS").
@@ -50,7 +51,8 @@ func (o HadoopOptions) cluster(lake store.Lake, memory int) (hadoop.Cluster, err
 			WithHint("use a keytab that every node has")
 	}
 	return hadoop.Cluster{
-		Lake: shared, Address: o.Lake, Mapred: cmp.Or(o.Mapred, "mapred"), Containers: cmp.Or(max(o.Containers, 0), defaultContainers), Memory: memory,
+		Lake: shared, Address: o.Lake, Warehouse: o.Warehouse, Scratch: local.Scratch, Mapred: cmp.Or(o.Mapred, "mapred"),
+		Containers: cmp.Or(max(o.Containers, 0), defaultContainers), Memory: local.Memory,
 	}, nil
 }
 

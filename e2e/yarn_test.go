@@ -3,8 +3,11 @@
 package e2e
 
 import (
+	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -32,7 +35,7 @@ func TestYARNGivesTheLocalEnginesRows(t *testing.T) {
 			dir := t.TempDir()
 			killed := make(chan error, 1)
 			go func() { killed <- killVictim(t, filepath.Join(dir, "victim")) }()
-			compareEngines(t, name, stallFirstAttempt(t, dir, mapred), 2)
+			compareEngines(t, name, stallFirstAttempt(t, dir, mapred, "maps"), 2)
 			require.NoError(t, <-killed)
 			attempts, err := os.ReadFile(filepath.Join(dir, "attempts"))
 			require.NoError(t, err)
@@ -71,15 +74,70 @@ sources:
 	s.Expect("dwd_paid?layer=batch&select=id,category", "1 pinned", "2 published", "3 own")
 }
 
-// stallFirstAttempt returns a mapred under which the first task to finish its work
+func TestYARNStoresRowsOnceAndNotThroughTheServer(t *testing.T) {
+	t.Parallel()
+	const events = 200_000
+	dir := t.TempDir()
+	s := harness.New(t, harness.Files{
+		"tideline.yaml":     "batch: {schedule: \"off\"}\nsources:\n  ods_in: {time: at, partitions: 1, columns: {at: timestamp, token: text}}",
+		"models/dwd_in.sql": "SELECT at, token FROM ods_in",
+	})
+	s.Flags = []string{"--batch-engine", "hadoop", "--hadoop-containers", "1", "--batch-memory", "64"}
+	s.Flags = append(s.Flags, "--mapred", stallFirstAttempt(t, dir, os.Getenv("TIDELINE_MAPRED"), "merges"))
+	s.Start()
+	file := []byte("at,token\n")
+	for range events {
+		file = fmt.Appendf(file, "2026-03-01 10:00:00,%s\n", rand.Text())
+	}
+	s.Load("ods_in", "in.csv", string(file))
+	s.Run("wait")
+
+	killed := make(chan error, 1)
+	go func() { killed <- killVictim(t, filepath.Join(dir, "victim")) }()
+	watching, stop := context.WithCancel(t.Context())
+	peak := make(chan int64, 1)
+	go func() { peak <- peakBytes(watching, filepath.Join(s.Data, "scratch")) }()
+	publishWith(t, s, "--day", "2026-03-01")
+	stop()
+	require.NoError(t, <-killed)
+	require.Less(t, <-peak, int64(len(file)/1000))
+	require.Len(t, s.Query("dwd_in?layer=batch&limit=1000000").Rows, events)
+
+	before, err := os.ReadFile(filepath.Join(dir, "attempts"))
+	require.NoError(t, err)
+	reconcile := exec.CommandContext(t.Context(), harness.Binary, "reconcile", "--url", s.URL(), "--day", "2026-03-01")
+	s.Send("ods_in", `{"at": "2026-03-01 11:00:00", "token": "late"}`)
+	printed, err := reconcile.CombinedOutput()
+	require.NoError(t, err, string(printed))
+	after, err := os.ReadFile(filepath.Join(dir, "attempts"))
+	require.NoError(t, err)
+	require.Greater(t, len(after), len(before), "reconciliation ran tasks")
+}
+
+// peakBytes returns the most that a folder's files were seen to hold.
+func peakBytes(ctx context.Context, dir string) (peak int64) {
+	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		var size int64
+		_ = filepath.Walk(dir, func(_ string, info os.FileInfo, err error) error { // files come and go
+			if err == nil && !info.IsDir() {
+				size += info.Size()
+			}
+			return nil
+		})
+		peak = max(peak, size)
+	}
+	return peak
+}
+
+// stallFirstAttempt returns a mapred under which the first task of a kind to finish its work
 // writes its process id to dir/victim and waits. Its spills are in HDFS by then, and
 // its results printed: the worst moment to die.
-func stallFirstAttempt(t *testing.T, dir, mapred string) string {
+func stallFirstAttempt(t *testing.T, dir, mapred, kind string) string {
 	task := script(t, dir, "task", fmt.Sprintf(`echo "$mapreduce_task_attempt_id" >>%[1]q/attempts
 "$@" || exit
-mkdir %[1]q/chosen 2>/dev/null || exit 0
+grep -q '"%[2]s":' stage.json && mkdir %[1]q/chosen 2>/dev/null || exit 0
 echo $$ >%[1]q/victim.part && mv %[1]q/victim.part %[1]q/victim
-exec sleep 120`, dir))
+exec sleep 120`, dir, kind))
 	return script(t, dir, "mapred", fmt.Sprintf(`exec %q "${@:1:$#-1}" %q" ${!#}"`, mapred, task))
 }
 

@@ -83,6 +83,12 @@ func OpenLake(ctx context.Context, address, project string) (lake store.Lake, er
 	return lake, err
 }
 
+// OpenClickHouse opens only a project's warehouse there.
+func OpenClickHouse(ctx context.Context, address, project string) (warehouse store.Warehouse, err error) {
+	err = keep(&warehouse)(clickhouse.Open(ctx, address, project))
+	return warehouse, err
+}
+
 // keep sets a store only if it opened, since an interface that holds a nil
 // pointer is not nil.
 func keep[Store any](in *Store) func(Store, error) error {

@@ -108,6 +108,7 @@ func (c *cluster) faults(r *run) []fault {
 		{"kill a worker", func() { crash(pick(c.workers)) }},
 		{"wipe a worker's disk", func() { c.wipe(pick(c.workers)) }},
 		{"freeze a worker", func() { freeze(r, pick(c.workers)) }},
+		{"raise partitions", func() { r.raisePartitions(c.processes()...) }},
 		{"add or remove a worker", func() { c.scale(r.random.IntN(3)) }},
 		{"lose the reply to a Kafka write", func() { r.cut(c.kafka, kafkaCall(produce), nil) }},
 		{"lose the reply to a Kafka commit", func() { r.cut(c.kafka, kafkaCall(endTransaction), nil) }},

@@ -23,6 +23,7 @@ func embeddedFaults(r *run, s *harness.Server) []fault {
 		{"kill while archiving", func() { r.crashDuring(s, "/v1/wait", "{}") }},
 		{"kill during batch", func() { r.crashDuring(s, "/v1/batch", r.load.allDays()) }},
 		{"kill during recovery", func() { s.Kill(); s.Launch(); r.pause(300 * time.Millisecond); crash(s) }},
+		{"raise partitions", func() { r.raisePartitions(s) }},
 		{"fail a write part way", func() { r.failWrite(s) }},
 		{"tear a write to the log", func() { r.tear(s, "log") }},
 		{"tear a write to the warehouse", func() { r.tear(s, "warehouse") }},

@@ -33,6 +33,7 @@ type run struct {
 	// strays are the stray payments that are in place.
 	strays    []event
 	lastStray int64
+	raises    int // of the sources' partitions
 }
 
 // count is a total that may never fall, nor pass the number of events sent.

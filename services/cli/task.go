@@ -10,6 +10,7 @@ import (
 	"github.com/tideline-data/tideline/infra"
 	"github.com/tideline-data/tideline/ingest"
 	"github.com/tideline-data/tideline/internal/sql/plan"
+	"github.com/tideline-data/tideline/internal/storage/store"
 )
 
 var _ = register(newTask)
@@ -31,5 +32,10 @@ func openReaders(ctx context.Context, address string, p *plan.Project) (batchlay
 	if err != nil {
 		return batchlayer.TaskReaders{}, err
 	}
-	return batchlayer.TaskReaders{Lake: lake, Archive: ingest.NewLakeReader(lake, p), Dimensions: dim.NewLakeReader(lake, p.Zone)}, nil
+	return batchlayer.TaskReaders{
+		Lake: lake, Archive: ingest.NewLakeReader(lake, p), Dimensions: dim.NewLakeReader(lake, p.Zone),
+		Warehouse: func(ctx context.Context, address string) (store.Warehouse, error) {
+			return infra.OpenClickHouse(ctx, address, p.Name)
+		},
+	}, nil
 }

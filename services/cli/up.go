@@ -125,7 +125,7 @@ func (up upFlags) config(cmd *cobra.Command) (server.Config, error) {
 	if up.Hadoop.Containers < 1 {
 		return config, diag.New(diag.Usage, "--hadoop-containers must be at least 1")
 	}
-	config.Hadoop.Lake = config.Stores.Lake
+	config.Hadoop.Lake, config.Hadoop.Warehouse = config.Stores.Lake, config.Stores.ClickHouse
 	slog.SetDefault(config.Logger)
 	if config.Stores.Data == "" {
 		config.Stores.Data = filepath.Join(config.ProjectDir, ".tideline")

@@ -39,7 +39,7 @@ type Local struct {
 
 // Run computes a job from the files in holdings, and gives its rows to sink.
 func (l Local) Run(ctx context.Context, job Job, holdings Holdings, snapshot Chooser, sink Sink) (*Output, error) {
-	return l.drive(ctx, job, holdings, sink, func(here cores) Runner {
+	return l.drive(ctx, job, holdings, mergeHere(sink), func(here cores) Runner {
 		here.worker.Snapshot = snapshot
 		return here
 	})
@@ -47,10 +47,18 @@ func (l Local) Run(ctx context.Context, job Job, holdings Holdings, snapshot Cho
 
 // RunOn is Run with the map and reduce tasks elsewhere. Merge tasks stay here, by the sink.
 func (l Local) RunOn(ctx context.Context, runner Runner, job Job, holdings Holdings, sink Sink) (*Output, error) {
-	return l.drive(ctx, job, holdings, sink, func(cores) Runner { return runner })
+	return l.drive(ctx, job, holdings, mergeHere(sink), func(cores) Runner { return runner })
 }
 
-func (l Local) drive(ctx context.Context, job Job, holdings Holdings, sink Sink, choose func(here cores) Runner) (_ *Output, err error) {
+// Drive is RunOn with the merge tasks left to merge, so that no row comes to this machine.
+func (l Local) Drive(ctx context.Context, runner Runner, job Job, holdings Holdings, merge func(context.Context, Job, []MergeTask) error) (*Output, error) {
+	elsewhere := func(ctx context.Context, d *driver, tasks []MergeTask) error { return merge(ctx, d.job, tasks) }
+	return l.drive(ctx, job, holdings, elsewhere, func(cores) Runner { return runner })
+}
+
+type merging func(context.Context, *driver, []MergeTask) error
+
+func (l Local) drive(ctx context.Context, job Job, holdings Holdings, merge merging, choose func(here cores) Runner) (_ *Output, err error) {
 	dir, err := l.TempDir()
 	if err != nil {
 		return nil, err
@@ -68,7 +76,7 @@ func (l Local) drive(ctx context.Context, job Job, holdings Holdings, sink Sink,
 	for _, days := range out.Failures {
 		maps.DeleteFunc(days, func(_ calendar.Day, f catalog.Failures) bool { return f.Rows <= 0 }) // all were taken back
 	}
-	return out, d.merge(ctx, out, sink)
+	return out, merge(ctx, &d, d.mergeTasks(out))
 }
 
 // TempDir makes a folder under Scratch, which the caller removes.
@@ -182,21 +190,25 @@ func (o *Output) collect(outputs []*Output, err error) error {
 	return nil
 }
 
-func (d *driver) merge(ctx context.Context, out *Output, sink Sink) error {
+// mergeTasks takes the tables' blocks out of out.
+func (d *driver) mergeTasks(out *Output) (tasks []MergeTask) {
 	first := len(d.graph.Exchanges)
 	rows := slices.DeleteFunc(out.Blocks, func(b spill.Block) bool { return b.Channel < first })
 	out.Blocks = nil
-	groups := spill.Group(rows, func(b spill.Block) int { return b.Channel*d.job.Partitions + b.Partition })
-	return Parallel(ctx, d.here.n, len(groups), func(ctx context.Context, i int) error {
-		table := groups[i][0].Channel - first
-		err := d.runner.Borrow(ctx, d.here.worker.Dir, groups[i], func(blocks []spill.Block) error {
-			return Merge(ctx, d.here.worker, d.job, MergeTask{Table: table, Blocks: blocks}, sink)
+	for _, blocks := range spill.Group(rows, func(b spill.Block) int { return b.Channel*d.job.Partitions + b.Partition }) {
+		tasks = append(tasks, MergeTask{Table: blocks[0].Channel - first, Blocks: blocks})
+	}
+	return tasks
+}
+
+func mergeHere(sink Sink) merging {
+	return func(ctx context.Context, d *driver, tasks []MergeTask) error {
+		return Parallel(ctx, d.here.n, len(tasks), func(ctx context.Context, i int) error {
+			return d.runner.Borrow(ctx, d.here.worker.Dir, tasks[i].Blocks, func(blocks []spill.Block) error {
+				return Merge(ctx, d.here.worker, d.job, MergeTask{Table: tasks[i].Table, Blocks: blocks}, sink)
+			})
 		})
-		if err != nil {
-			return fmt.Errorf("%s: %w", d.job.Plan.Table(d.job.Tables[table]).Model(), err)
-		}
-		return nil
-	})
+	}
 }
 
 // Parallel calls run for 0 to n-1, limit at a time, and stops at the first error.

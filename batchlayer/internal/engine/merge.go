@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/tideline-data/tideline/batchlayer/internal/spill"
 	"github.com/tideline-data/tideline/internal/data/column"
@@ -28,7 +29,7 @@ func Merge(ctx context.Context, w Worker, job Job, task MergeTask, sink Sink) er
 			err = ReadBlocks(ctx, blocks, emit)
 		}
 		if err != nil {
-			return err
+			return fmt.Errorf("%s: %w", t.Model(), err)
 		}
 	}
 	return nil

@@ -134,7 +134,7 @@ func (l *lake) run(t *testing.T, taskMemory int) (rows []string, reduces []Reduc
 	}
 	local, runner := Local{Archive: l, Scratch: t.TempDir(), Memory: 64 << 20}, &watched{}
 	job := Job{Plan: l.project, Tables: []string{table.Name}, Days: DaySet{0}}
-	_, err := local.drive(t.Context(), job, l.holdings(), sink, func(here cores) Runner {
+	_, err := local.drive(t.Context(), job, l.holdings(), mergeHere(sink), func(here cores) Runner {
 		runner.cores = here
 		runner.n, runner.worker.Memory = 4, taskMemory
 		return runner

@@ -1,4 +1,4 @@
-// Package hadoop runs the engine's map and reduce tasks as Hadoop Streaming jobs.
+// Package hadoop runs the engine's tasks as Hadoop Streaming jobs.
 //
 // Each stage of a run is one job, whose input is the numbers of its tasks. Rows
 // pass between stages as the engine's own sorted spills in HDFS, not through
@@ -23,6 +23,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path"
 	"time"
 
 	"github.com/tideline-data/tideline/batchlayer/internal/engine"
@@ -36,6 +37,9 @@ import (
 const (
 	// workFolder in the lake has a folder for each session, named to sort by age.
 	workFolder = "_hadoop"
+	// sideFolder in it has those of sessions that may run beside others. Their files are taken for dead after abandoned.
+	sideFolder = workFolder + "/side"
+	abandoned  = 48 * time.Hour
 	// program is this very binary, even if an upgrade has replaced its file: tasks
 	// refer to a plan's steps by numbers that another release need not share.
 	program     = "/proc/self/exe"
@@ -54,6 +58,10 @@ type Cluster struct {
 	Lake Lake
 	// Address is what tasks open the lake by.
 	Address string
+	// Warehouse is the address that merge tasks insert into, or empty for a warehouse that only this process can reach.
+	Warehouse string
+	// Scratch is a local folder.
+	Scratch string
 	// Mapred is Hadoop's mapred command.
 	Mapred string
 	// Containers bounds a job's Hadoop tasks, and Memory is the budget in bytes of each.
@@ -68,27 +76,41 @@ type Session struct {
 	known      catalog.InForce
 	say        func(string)
 	dir        string
+	dead       string // the folders before this one, and beside it
 	stages     int
+	// addressFile is the URI of the local file warehouseName, during Store.
+	addressFile string
 }
 
-// Open returns a Session, which the caller closes. choose gives the snapshots in
+// OpenBeside is Open for a session during which others may be opened.
+func (c Cluster) OpenBeside(dimensions source.Dimensions, inForce catalog.InForce, choose engine.Chooser) *Session {
+	s := c.Open(dimensions, inForce, choose, func(string) {})
+	s.dir, s.dead = sessionFolder(sideFolder, time.Now()), sessionFolder(sideFolder, time.Now().Add(-abandoned))
+	return s
+}
+
+func sessionFolder(parent string, began time.Time) string {
+	return parent + "/" + began.UTC().Format("20060102T150405.000000-") + rand.Text()[:8]
+}
+
+// Open returns a Session, which the caller closes before any other is opened. choose gives the snapshots in
 // force, of which inForce has those known beforehand, and say is told of progress.
 func (c Cluster) Open(dimensions source.Dimensions, inForce catalog.InForce, choose engine.Chooser, say func(string)) *Session {
 	known := catalog.InForce{}
 	for name, days := range inForce {
 		known[name] = maps.Clone(days)
 	}
-	name := time.Now().UTC().Format("20060102T150405.000000-") + rand.Text()[:8]
-	return &Session{Cluster: c, dimensions: dimensions, choose: choose, known: known, say: say, dir: workFolder + "/" + name}
+	dir := sessionFolder(workFolder, time.Now())
+	return &Session{Cluster: c, dimensions: dimensions, choose: choose, known: known, say: say, dir: dir, dead: dir}
 }
 
 // Close removes the session's files, and those that earlier ones have left.
 func (s *Session) Close(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTimeout)
 	defer cancel()
-	names, err := s.Lake.List(ctx, workFolder)
+	names, err := s.Lake.List(ctx, path.Dir(s.dir))
 	for _, name := range names {
-		if dir := workFolder + "/" + name; dir <= s.dir {
+		if dir := path.Dir(s.dir) + "/" + name; dir == s.dir || dir < s.dead {
 			err = errors.Join(err, s.Lake.Remove(ctx, dir))
 		}
 	}
@@ -186,8 +208,8 @@ func (s *Session) ship(ctx context.Context, st stage) error {
 	})
 }
 
-func upload(ctx context.Context, lake store.Lake, path, name string) error {
-	file, err := os.Open(path)
+func upload(ctx context.Context, lake store.Lake, local, name string) error {
+	file, err := os.Open(local)
 	if err != nil {
 		return err
 	}

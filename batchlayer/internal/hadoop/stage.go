@@ -15,17 +15,20 @@ import (
 	"github.com/tideline-data/tideline/internal/storage/store"
 )
 
-const stageVersion = 2
+const stageVersion = 3
 
 // The files of a session and of each stage.
 const (
 	programName = "tideline"
 	stageName   = "stage.json"
-	inputName   = "tasks"
-	outputName  = "output"
+	// warehouseName holds the warehouse's address, which may have a password. It is not put in the
+	// lake: Hadoop takes it from the server through a folder that only the job's user can read.
+	warehouseName = "warehouse"
+	inputName     = "tasks"
+	outputName    = "output"
 )
 
-// stage is all that the tasks of one Hadoop job are told. It has Maps or Reduces.
+// stage is all that the tasks of one Hadoop job are told. It has Maps, Reduces or Merges.
 type stage struct {
 	Version   int                 `json:"version"`
 	Lake      string              `json:"lake"`
@@ -35,9 +38,12 @@ type stage struct {
 	Snapshots offer               `json:"snapshots"`
 	Maps      []engine.MapTask    `json:"maps,omitempty"`
 	Reduces   []engine.ReduceTask `json:"reduces,omitempty"`
+	Merges    []engine.MergeTask  `json:"merges,omitempty"`
+	// Run is that under which Merges insert.
+	Run store.Run `json:"run,omitempty"`
 }
 
-func (st stage) tasks() int { return len(st.Maps) + len(st.Reduces) }
+func (st stage) tasks() int { return len(st.Maps) + len(st.Reduces) + len(st.Merges) }
 
 // result is the line that a task prints. It has Output or Fault.
 type result struct {
@@ -45,6 +51,9 @@ type result struct {
 	Output    *engine.Output  `json:"output,omitempty"`
 	Snapshots catalog.InForce `json:"snapshots,omitempty"`
 	Fault     *fault          `json:"fault,omitempty"`
+	// A merge task counts the rows that it has stored, unless it finds that an earlier attempt has begun to.
+	Stored engine.PerDay[int64] `json:"stored,omitempty"`
+	Repeat bool                 `json:"repeat,omitempty"`
 }
 
 // fault is an error that another attempt would meet again.

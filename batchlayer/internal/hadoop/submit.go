@@ -27,7 +27,11 @@ var jobID = regexp.MustCompile(`Running job: (job_\w+)`)
 
 func (s *Session) arguments(kind string, st stage) []string {
 	uri, goMiB := s.Lake.HadoopURI, max(s.Memory>>20*3/2, 128)
-	args := []string{"streaming", "-files", uri(s.dir+"/"+programName) + "," + uri(st.Dir+"/"+stageName)}
+	files := uri(s.dir+"/"+programName) + "," + uri(st.Dir+"/"+stageName)
+	args := []string{"streaming", "-files", files}
+	if len(st.Merges) > 0 {
+		args = []string{"streaming", "-files", files + "," + s.addressFile, "-D", "mapreduce.map.speculative=false"}
+	}
 	for _, setting := range []string{
 		fmt.Sprintf("mapreduce.job.name=tideline %s %s %s", st.Job.Plan.Name, st.Job.Days[0], kind),
 		"mapreduce.framework.name=yarn",

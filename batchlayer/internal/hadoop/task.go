@@ -30,6 +30,8 @@ type Readers struct {
 	Lake       store.Lake
 	Archive    source.Scanner
 	Dimensions source.Dimensions
+	// Warehouse opens the project's at an address.
+	Warehouse func(ctx context.Context, address string) (store.Warehouse, error)
 }
 
 // Opener opens the lake at an address.
@@ -105,9 +107,12 @@ type attempt struct {
 func (a attempt) run(ctx context.Context, task int) (r result, err error) {
 	r = result{Task: task, Snapshots: catalog.InForce{}}
 	w := engine.Worker{Archive: a.Archive, Dimensions: a.Dimensions, Snapshot: a.Snapshots.chooser(r.Snapshots), Dir: a.scratch, Memory: a.Memory}
-	if len(a.Maps) > 0 {
+	switch {
+	case len(a.Maps) > 0:
 		r.Output, err = engine.Map(ctx, w, a.Job, a.Maps[task])
-	} else {
+	case len(a.Merges) > 0:
+		err = a.merge(ctx, w, &r)
+	default:
 		err = borrow(ctx, a.Readers.Lake, a.scratch, a.Reduces[task].Blocks, func(blocks []spill.Block) (err error) {
 			local := a.Reduces[task]
 			local.Blocks = blocks

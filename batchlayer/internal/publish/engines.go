@@ -3,13 +3,18 @@ package publish
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/tideline-data/tideline/batchlayer/internal/engine"
 	"github.com/tideline-data/tideline/batchlayer/internal/hadoop"
+	"github.com/tideline-data/tideline/batchlayer/internal/inputs"
 	"github.com/tideline-data/tideline/internal/base/diag"
+	"github.com/tideline-data/tideline/internal/storage/audit"
+	"github.com/tideline-data/tideline/internal/storage/catalog"
+	"github.com/tideline-data/tideline/internal/storage/store"
 )
 
-// Engine is where the map and reduce tasks of a run execute.
+// Engine is where the tasks of a run execute.
 type Engine string
 
 // The engines.
@@ -46,19 +51,72 @@ func (p *Publisher) CheckEngine(asked Engine) error {
 	return err
 }
 
-func (j *job) runJob(ctx context.Context, work engine.Job, holdings engine.Holdings, choose engine.Chooser, sink engine.Sink) (*engine.Output, error) {
+// mergeTries bounds how often Hadoop's merge tasks start over.
+const mergeTries = 3
+
+// store computes rows into the warehouse, under j.id as it is afterwards, and counts them.
+func (j *job) store(ctx context.Context, work engine.Job, holdings engine.Holdings, choose engine.Chooser) (out *engine.Output, counts engine.PerDay[int64], err error) {
+	rows := engine.NewInserter(j.env.Warehouse, j.id, j.engine.Memory/4)
 	if j.report.Engine == Local {
-		return j.engine.Run(ctx, work, holdings, choose, sink)
-	}
-	cluster, err := j.engines.Cluster()
-	if err != nil {
-		return nil, err
-	}
-	session := cluster.Open(j.engine.Dimensions, j.inForce, choose, j.order.say)
-	defer func() {
-		if err := session.Close(ctx); err != nil {
-			j.env.Logger.Warn("cannot remove a Hadoop job's files; the next run will", "error", err)
+		out, err = j.engine.Run(ctx, work, holdings, choose, rows.Add)
+	} else {
+		cluster, failure := j.engines.Cluster()
+		if failure != nil {
+			return nil, nil, failure
 		}
-	}()
-	return j.engine.RunOn(ctx, session, work, holdings, sink)
+		session := cluster.Open(j.engine.Dimensions, j.inForce, choose, j.order.say)
+		defer j.closeSession(ctx, session)
+		if cluster.Warehouse != "" {
+			out, err = j.engine.Drive(ctx, session, work, holdings, func(ctx context.Context, work engine.Job, tasks []engine.MergeTask) (err error) {
+				counts, err = j.storeFrom(ctx, session, work, tasks)
+				return err
+			})
+			return out, counts, err
+		}
+		out, err = j.engine.RunOn(ctx, session, work, holdings, rows.Add)
+	}
+	if err == nil {
+		counts, err = rows.Finish(ctx)
+	}
+	return out, counts, err
+}
+
+func (j *job) storeFrom(ctx context.Context, session *hadoop.Session, work engine.Job, tasks []engine.MergeTask) (engine.PerDay[int64], error) {
+	counts, err := session.Store(ctx, work, tasks, j.id)
+	for try := 1; try < mergeTries && errors.Is(err, hadoop.ErrRepeated); try++ {
+		j.order.say(err.Error() + "; all merge tasks start again")
+		if err = j.writeAs(ctx, store.NewRun()); err == nil {
+			counts, err = session.Store(ctx, work, tasks, j.id)
+		}
+	}
+	tallier, audited := j.env.Warehouse.(audit.Tallier)
+	for name, days := range counts {
+		if audited && err == nil {
+			err = tallier.Tally(ctx, work.Plan.Table(name).Layout.ID, store.Counts{j.id: days})
+		}
+	}
+	return counts, err
+}
+
+func (p *Publisher) closeSession(ctx context.Context, session *hadoop.Session) {
+	if err := session.Close(ctx); err != nil {
+		p.env.Logger.Warn("cannot remove a Hadoop job's files; a later run will", "error", err)
+	}
+}
+
+// Compute gives sink a job's rows, from the default engine. It needs no lease, and stores nothing.
+func (p *Publisher) Compute(ctx context.Context, work engine.Job, holdings engine.Holdings, inForce catalog.InForce, sink engine.Sink) (err error) {
+	choose := inputs.NewChoices(inForce, p.engine.Dimensions.ForSpeed).Choose
+	if p.engineFor("") == Local {
+		_, err = p.engine.Run(ctx, work, holdings, choose, sink)
+		return err
+	}
+	cluster, err := p.engines.Cluster()
+	if err != nil {
+		return err
+	}
+	session := cluster.OpenBeside(p.engine.Dimensions, inForce, choose)
+	defer p.closeSession(ctx, session)
+	_, err = p.engine.RunOn(ctx, session, work, holdings, sink)
+	return err
 }

@@ -120,11 +120,8 @@ func (j *job) compute(ctx context.Context, s share, cut *catalog.Cut) (err error
 			return err
 		}
 	}
-	sink, choices := newInserter(j.env.Warehouse, j.id, j.engine.Memory/4), inputs.NewChoices(j.inForce, j.engine.Dimensions.ForSpeed)
-	out, err := j.runJob(ctx, engine.Job{Plan: s.plan, Tables: inputs.Names(s.tables), Days: j.days}, holdings, choices.Choose, sink.add)
-	if err == nil {
-		err = sink.flush(ctx)
-	}
+	choices := inputs.NewChoices(j.inForce, j.engine.Dimensions.ForSpeed)
+	out, counts, err := j.store(ctx, engine.Job{Plan: s.plan, Tables: inputs.Names(s.tables), Days: j.days}, holdings, choices.Choose)
 	if err != nil {
 		return err
 	}
@@ -133,11 +130,11 @@ func (j *job) compute(ctx context.Context, s share, cut *catalog.Cut) (err error
 		for _, day := range j.days {
 			span := out.Span(s.plan.Zone, t, day)
 			j.drafts[day].Tables[t.Layout.ID] = catalog.Published{
-				Run: j.id, Warehouse: j.warehouse, Rows: sink.counts[t.Name][day], Failures: out.Failures[t.Name][day],
+				Run: j.id, Warehouse: j.warehouse, Rows: counts[t.Name][day], Failures: out.Failures[t.Name][day],
 				From: span.From, To: span.To, Archived: archived,
 				Cut: cut, Job: j.cuts.jobs[t], Request: j.cuts.request.ID, Previous: j.previous(t, day, cut),
 			}
-			j.report.model(t.Model()).Rows += sink.counts[t.Name][day]
+			j.report.model(t.Model()).Rows += counts[t.Name][day]
 		}
 	}
 	j.report.add(s.plan, out, choices.Chosen())

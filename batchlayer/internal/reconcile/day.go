@@ -82,8 +82,7 @@ func (a *audit) compute(ctx context.Context, r *recipe, sink engine.Sink) error 
 		return err
 	}
 	job := engine.Job{Plan: a.view.Live.Plan, Tables: inputs.Names(tables), Days: engine.DaySet{a.day}}
-	_, err = a.engine.Run(ctx, job, holdings, inputs.NewChoices(r.inForce, a.engine.Dimensions.ForSpeed).Choose, sink)
-	return err
+	return a.others.Compute(ctx, job, holdings, r.inForce, sink)
 }
 
 func (a *audit) route(t *plan.Table, o *origin) spill.Route {

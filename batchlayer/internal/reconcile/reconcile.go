@@ -49,8 +49,10 @@ type Reconciler struct {
 	verdicts *prometheus.CounterVec
 }
 
-// Others is what a Reconciler asks of the other layers. Either may be nil.
+// Others is what a Reconciler asks of other parts. All but Compute may be nil.
 type Others struct {
+	// Compute gives sink a job's rows.
+	Compute func(context.Context, engine.Job, engine.Holdings, catalog.InForce, engine.Sink) error
 	// Intake gives ingest's counts for a source, over all days.
 	Intake func(ctx context.Context, source string) (acknowledged, rejected int64, err error)
 	// AwaitSpeed returns once speed shows all that is acknowledged so far.

@@ -3,6 +3,7 @@ package disklog
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/tideline-data/tideline/infra/internal/tasks"
 	"github.com/tideline-data/tideline/internal/storage/store"
@@ -26,6 +27,7 @@ func (l *Log) Share(ctx context.Context, name string, n int, run func(ctx contex
 }
 
 func (l *Log) regroup(name string, n int, change func(*group)) {
+	name += "/" + strconv.Itoa(n) // as on Kafka, calls that disagree on n are not one group
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.groups[name] == nil {

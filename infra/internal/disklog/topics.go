@@ -96,7 +96,7 @@ func (l *Log) partition(p store.Partition) (*partition, error) {
 	return t.parts[p.Index], nil
 }
 
-// ensure returns how many partitions a topic has, making it first if need be, or adding partitions to one of the project's.
+// ensure returns how many partitions a topic has, making or growing it first if need be.
 func (l *Log) ensure(ctx context.Context, want store.Topic, foreign bool) (partitions int, err error) {
 	name := storedName(want.Name, foreign)
 	err = l.use(ctx, func() error {
@@ -104,7 +104,7 @@ func (l *Log) ensure(ctx context.Context, want store.Topic, foreign bool) (parti
 		defer l.order.Unlock()
 		t := &topic{ID: rand.Int64N(1 << 53), Partitions: want.Partitions, Compact: want.Compact}
 		switch old := l.topic(name); {
-		case old != nil && (foreign || old.Partitions >= want.Partitions):
+		case old != nil && (!want.Grow || old.Partitions >= want.Partitions):
 			partitions = old.Partitions
 			return nil
 		case old != nil:

@@ -33,7 +33,7 @@ func (l *Log) Create(ctx context.Context, topics ...store.Topic) error {
 		return err
 	}
 	for _, t := range all {
-		if shapes[t.Name].partitions < t.Partitions {
+		if t.Grow && shapes[t.Name].partitions < t.Partitions {
 			if err := l.grow(ctx, t.Topic); err != nil {
 				return err
 			}

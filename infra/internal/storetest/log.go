@@ -104,7 +104,12 @@ func (c logContract) growth(t *testing.T) {
 	first, added := store.Partition{Topic: "grown"}, store.Partition{Topic: "grown", Index: 2}
 	require.NoError(t, c.one.Create(t.Context(), store.Topic{Name: "grown", Partitions: 1}))
 	require.NoError(t, c.one.Append(t.Context(), Records(first, "before")...))
-	require.NoError(t, c.other.Create(t.Context(), store.Topic{Name: "grown", Partitions: 3}))
+	for _, grow := range []bool{false, true} {
+		require.NoError(t, c.other.Create(t.Context(), store.Topic{Name: "grown", Partitions: 3, Grow: grow}))
+		lineage, err := c.other.Lineage(t.Context(), "grown", false)
+		require.NoError(t, err)
+		require.Equal(t, grow, len(lineage.Epochs) == 3)
+	}
 	require.NoError(t, c.one.Append(t.Context(), append(Records(first, "after"), Records(added, "new")...)...))
 	require.Equal(t, []string{"before", "after"}, c.values(t, first))
 	require.Equal(t, []string{"new"}, c.values(t, added))

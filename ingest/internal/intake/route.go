@@ -10,12 +10,14 @@ import (
 
 // route divides b's selection among the partitions, of which each event has as many as its time says.
 func (g *gate) route(b *column.Batch) ([][]int32, error) {
-	routing, err := catalog.RoutingOf(g.ledger.State(), g.Name)
-	if routing == nil {
+	splits, err := catalog.Splits(g.ledger.State(), g.Name)
+	if len(splits) == 0 {
 		return g.routeAmong(b, g.Partitions), err
+	} else if len(splits) == 1 {
+		return g.routeAmong(b, splits[0].Partitions), nil
 	}
-	parts, times, rest := make([][]int32, routing.Last()), b.Cols[g.time].Ints, b.Sel
-	for _, split := range slices.Backward(routing.Splits) {
+	parts, times, rest := make([][]int32, splits[len(splits)-1].Partitions), b.Cols[g.time].Ints, b.Sel
+	for _, split := range slices.Backward(splits) {
 		var own, earlier []int32
 		for _, row := range rest {
 			if split.From == calendar.Earliest || times[row] >= split.From {

@@ -64,7 +64,17 @@ func (w *Warehouse) Insert(ctx context.Context, layout *plan.Layout, run store.R
 			inserted.Add(run, r.Day, int64(r.Batch.Len()))
 		}
 	}
-	return w.amend(ctx, layout.ID, inserted, func(t *tally, rows int64) { t.Inserted += rows })
+	return w.Tally(ctx, layout.ID, inserted)
+}
+
+// Tallier is a warehouse that must be told of the rows that are inserted past it.
+type Tallier interface {
+	Tally(ctx context.Context, id string, inserted store.Counts) error
+}
+
+// Tally implements Tallier.
+func (w *Warehouse) Tally(ctx context.Context, id string, inserted store.Counts) error {
+	return w.amend(ctx, id, inserted, func(t *tally, rows int64) { t.Inserted += rows })
 }
 
 // Delete implements store.Warehouse.

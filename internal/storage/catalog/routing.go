@@ -1,11 +1,13 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/tideline-data/tideline/internal/base/diag"
@@ -14,18 +16,13 @@ import (
 	"github.com/tideline-data/tideline/internal/storage/store"
 )
 
-// Routing is the history of a source whose partitions have been raised.
+// Split says among how many partitions a source's events from a time on are divided. A source has
+// one from the start, and another for each time that its partitions are raised.
 //
 // Both layers find the copies of an event within one partition, so a copy must go where the first
 // went. Copies have one event time, and so the number of partitions goes by that: a raise holds from
 // a time that no stored event has yet. Moving the stored events lost to this, as a rewrite of the
 // whole lake during which nothing could be taken in.
-type Routing struct {
-	// Splits is in order. The last whose time has come decides.
-	Splits []Split `json:"splits"`
-}
-
-// Split says among how many partitions the events from a time on are divided.
 type Split struct {
 	Version    int   `json:"version"`
 	From       int64 `json:"from"`
@@ -34,38 +31,37 @@ type Split struct {
 
 const splitVersion = 1
 
-func routingKey(source string) string   { return "routing/" + source }
+// Each split and each raise has a ledger key of its own, so that a write that comes late undoes nothing.
+func splitsIn(source string) string     { return "splits/" + source }
+func raisesIn(source string) string     { return "partitions/" + source }
 func splitsFolder(source string) string { return "_routing/" + source }
 
-// RoutingOf returns nil for a source that has always had the partitions that it has.
-func RoutingOf(state *ledger.State, source string) (*Routing, error) {
-	return ledger.Get[Routing](state, routingKey(source))
+// Splits lists a source's in order. The last whose time has come decides.
+func Splits(state *ledger.State, source string) ([]*Split, error) {
+	splits, err := ledger.List[Split](state, splitsIn(source))
+	return slices.SortedFunc(maps.Values(splits), func(a, b *Split) int { return cmp.Compare(a.Partitions, b.Partitions) }), err
 }
 
-func mostKey(source string) string { return "partitions/" + source }
-
-// RaiseMost returns the ledger's record that a process has declared more partitions than any before.
-func RaiseMost(source string, partitions int) store.Record {
-	return ledger.Put(mostKey(source), partitions)
+// Raise returns the ledger's record of how many partitions a source's topic is to have.
+func Raise(source string, partitions int) store.Record {
+	return ledger.Put(fmt.Sprintf("%s/%d", raisesIn(source), partitions), partitions)
 }
 
-// MostPartitions returns how many partitions the log and the lake have of a source, or 0 if they have never been raised.
-func MostPartitions(state *ledger.State, source string) (int, error) {
-	most, err := ledger.Get[int](state, mostKey(source))
-	if most == nil {
-		return 0, err
+// MostPartitions returns how many partitions the log and the lake have of a source, or 0 if that is not recorded.
+func MostPartitions(state *ledger.State, source string) (most int, err error) {
+	raises, err := ledger.List[int](state, raisesIn(source))
+	for _, partitions := range raises {
+		most = max(most, *partitions)
 	}
-	return *most, err
+	return most, err
 }
 
-// Entry returns the ledger's record of r.
-func (r Routing) Entry(source string) store.Record { return ledger.Put(routingKey(source), r) }
+func (s Split) entry(source string) store.Record {
+	return ledger.Put(fmt.Sprintf("%s/%d", splitsIn(source), s.Partitions), s)
+}
 
-// Last returns the number of partitions for the latest events.
-func (r Routing) Last() int { return r.Splits[len(r.Splits)-1].Partitions }
-
-// WithSplit returns r with one more split, which it first keeps in the lake, in case the log is lost.
-func (r Routing) WithSplit(ctx context.Context, lake store.Lake, source string, from int64, partitions int) (Routing, error) {
+// NewSplit returns the ledger's record of a split, which it first keeps in the lake, in case the log is lost.
+func NewSplit(ctx context.Context, lake store.Lake, source string, from int64, partitions int) (store.Record, error) {
 	name := fmt.Sprintf("%s/%04d.json", splitsFolder(source), partitions)
 	split := Split{Version: splitVersion, From: from, Partitions: partitions}
 	data, err := json.Marshal(split)
@@ -79,24 +75,22 @@ func (r Routing) WithSplit(ctx context.Context, lake store.Lake, source string, 
 	} else if errors.Is(err, fs.ErrExist) {
 		err = nil
 	}
-	return Routing{Splits: append(slices.Clip(r.Splits), split)}, err
+	return split.entry(source), err
 }
 
-// RoutingInLake makes a source's Routing again from the lake, or returns nil if that has none.
-func RoutingInLake(ctx context.Context, lake store.Lake, source string) (*Routing, error) {
+// SplitsInLake returns the ledger's records of the splits and raises that the lake has of a source.
+func SplitsInLake(ctx context.Context, lake store.Lake, source string) (entries []store.Record, err error) {
 	names, err := lake.List(ctx, splitsFolder(source))
-	if len(names) == 0 {
-		return nil, err
-	}
-	r := &Routing{Splits: make([]Split, len(names))}
-	for i, name := range names {
+	for _, name := range names {
 		data, err := lake.Read(ctx, splitsFolder(source)+"/"+name)
 		if err != nil {
 			return nil, err
 		}
-		if err := json.Unmarshal(data, &r.Splits[i]); err != nil || r.Splits[i].Version != splitVersion {
+		var s Split
+		if err := json.Unmarshal(data, &s); err != nil || s.Version != splitVersion {
 			return nil, diag.New(diag.Corrupt, "the lake's file %s/%s is damaged, or of a later release", splitsFolder(source), name)
 		}
+		entries = append(entries, s.entry(source), Raise(source, s.Partitions))
 	}
-	return r, nil
+	return entries, err
 }

@@ -34,6 +34,8 @@ type Topic struct {
 	// drop a record whose value is nil a day or more after it was written.
 	// Other topics keep every record until Trim.
 	Compact bool
+	// Grow has Create add the partitions that an existing topic lacks.
+	Grow bool
 }
 
 // Partition names one ordered sequence of records.
@@ -76,7 +78,7 @@ func (l Lineage) Equal(other Lineage) bool {
 
 // Log is the ordered, durable record of events and of what tasks commit.
 type Log interface {
-	// Create makes the topics that do not exist, and adds partitions to those that have too few.
+	// Create makes the topics that do not exist.
 	Create(ctx context.Context, topics ...Topic) error
 	// Foreign returns how many partitions a user's topic has. If it does not
 	// exist, it is made with create partitions, or is a diag.NotFound if that is 0.

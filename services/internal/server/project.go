@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tideline-data/tideline/ingest"
 	"github.com/tideline-data/tideline/internal/base/diag"
 	"github.com/tideline-data/tideline/internal/base/retry"
 	"github.com/tideline-data/tideline/internal/sql/plan"
@@ -91,9 +92,6 @@ func addDeclarations(p *plan.Project, sources []*plan.Source, dimensions []*plan
 // checkProject refuses a project that the stored data cannot follow, and otherwise records
 // its declarations, and those of the project that it replaces.
 func (s *Server) checkProject(ctx context.Context) error {
-	if err := s.recoverRouting(ctx); err != nil {
-		return err
-	}
 	all, err := s.declared()
 	if err != nil {
 		return err
@@ -101,8 +99,10 @@ func (s *Server) checkProject(ctx context.Context) error {
 	if err := models.Incompatible(all, s.Env.Project); err != nil {
 		return err
 	}
-	if err := s.raisePartitions(ctx, all); err != nil {
-		return err
+	for _, source := range s.Env.Project.Sources {
+		if err := ingest.SettlePartitions(ctx, s.Env, source); err != nil {
+			return err
+		}
 	}
 	addDeclarations(all, s.Env.Project.Sources, s.Env.Project.Dimensions)
 	state := s.Env.Ledger.State()

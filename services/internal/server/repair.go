@@ -41,7 +41,7 @@ func Repair(ctx context.Context, config Config) (r Repaired, err error) {
 	if r.Project, err = models.Load(config.ProjectDir); err != nil {
 		return r, err
 	}
-	s := &Server{config: config, Env: platform.Env{Project: r.Project, Logger: config.Logger, Metrics: prometheus.NewRegistry(), Now: time.Now}}
+	s := &Server{config: config, connect: infra.Open, Env: platform.Env{Project: r.Project, Logger: config.Logger, Metrics: prometheus.NewRegistry(), Now: time.Now}}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	mend := func(context.Context) (err error) { r.Embedded, err = infra.MendLog(config.Stores); return err }
 	for _, step := range []func(context.Context) error{s.claimData, mend, s.openStores, s.checkProject} {

@@ -31,7 +31,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "that of the first simulation")
-	simFaults = flag.Int64("faults", 1500, "run simulations until this many faults have struck")
+	simFaults = flag.Int64("faults", 4000, "run simulations until this many faults have struck")
 	simLogs   = flag.Bool("logs", false, "show the faults, and what the processes log")
 )
 

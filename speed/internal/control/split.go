@@ -17,22 +17,22 @@ const splitAhead = 25 * time.Hour
 // split lets events into the partitions that have been added, once the live release reads them.
 func (c *controller) split(ctx context.Context, state *ledger.State, live *plan.Project) error {
 	for _, s := range live.Sources {
-		routing, err := catalog.RoutingOf(state, s.Name)
+		splits, err := catalog.Splits(state, s.Name)
 		if err != nil {
 			return err
 		}
-		if routing == nil || routing.Last() >= s.Partitions {
+		if len(splits) == 0 || splits[len(splits)-1].Partitions >= s.Partitions {
 			continue
 		}
 		from := calendar.Earliest
 		if len(s.ID) > 0 && !s.ChangeLog() { // only these have copies
 			from = c.Now().Add(splitAhead).UnixMicro()
 		}
-		next, err := routing.WithSplit(ctx, c.Lake, s.Name, from, s.Partitions)
+		next, err := catalog.NewSplit(ctx, c.Lake, s.Name, from, s.Partitions)
 		if err != nil {
 			return err
 		}
-		if err := c.writer.Commit(ctx, next.Entry(s.Name)); err != nil {
+		if err := c.writer.Commit(ctx, next); err != nil {
 			return err
 		}
 	}

@@ -89,7 +89,7 @@ export function tablePath(table, params) {
 }
 
 /** Queries that hang must leave connections for the requests that find out why. */
-const turns = { free: 4, /** @type {(() => void)[]} */ waiting: [] };
+const turns = { free: 4, waiting: /** @type {(() => void)[]} */ ([]) };
 
 /** @template T @param {() => Promise<T>} task */
 async function inTurn(task) {

@@ -1,12 +1,11 @@
-package publish
+package engine
 
 import (
 	"context"
 	"fmt"
+	"sync"
 
-	"github.com/tideline-data/tideline/batchlayer/internal/engine"
 	"github.com/tideline-data/tideline/batchlayer/internal/spill"
-	"github.com/tideline-data/tideline/internal/base/slow"
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/data/column"
 	"github.com/tideline-data/tideline/internal/sql/plan"
@@ -16,25 +15,26 @@ import (
 // insertBytes is the size beyond which a larger insert gains nothing.
 const insertBytes = 32 << 20
 
-// inserter gathers the rows of many merge tasks into few, large inserts.
-type inserter struct {
+// Inserter gathers the rows of many merge tasks into few, large inserts.
+type Inserter struct {
 	warehouse store.Warehouse
 	run       store.Run
 	limit     int
 
-	mu      slow.Lock
+	mu      sync.Mutex
 	pending map[*plan.Table][]store.Rows
 	bytes   int
 	seq     int64
-	counts  engine.PerDay[int64]
+	counts  PerDay[int64]
 }
 
-func newInserter(warehouse store.Warehouse, run store.Run, limit int) *inserter {
-	return &inserter{warehouse: warehouse, run: run, limit: min(limit, insertBytes), pending: map[*plan.Table][]store.Rows{}, counts: engine.PerDay[int64]{}}
+// NewInserter returns one that holds about limit bytes.
+func NewInserter(warehouse store.Warehouse, run store.Run, limit int) *Inserter {
+	return &Inserter{warehouse: warehouse, run: run, limit: min(limit, insertBytes), pending: map[*plan.Table][]store.Rows{}, counts: PerDay[int64]{}}
 }
 
-// add is an engine.Sink.
-func (in *inserter) add(ctx context.Context, t *plan.Table, day calendar.Day, b *column.Batch) error {
+// Add is a Sink.
+func (in *Inserter) Add(ctx context.Context, t *plan.Table, day calendar.Day, b *column.Batch) error {
 	if b.Len() == 0 {
 		return nil
 	}
@@ -52,7 +52,12 @@ func (in *inserter) add(ctx context.Context, t *plan.Table, day calendar.Day, b 
 	return nil
 }
 
-func (in *inserter) flush(ctx context.Context) error {
+// Finish inserts what is left, and returns the number of all rows.
+func (in *Inserter) Finish(ctx context.Context) (PerDay[int64], error) {
+	return in.counts, in.flush(ctx)
+}
+
+func (in *Inserter) flush(ctx context.Context) error {
 	in.mu.Lock()
 	pending := in.pending
 	in.pending, in.bytes, in.seq = map[*plan.Table][]store.Rows{}, 0, in.seq+1
