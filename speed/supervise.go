@@ -128,7 +128,7 @@ func (s *Service) runPart(ctx context.Context, id string, part, tasks int) {
 	}
 	health := health{s: s, key: catalog.Troubles(id) + "/" + name}
 	retry.Forever(ctx, s.tasks.Logger.With("job", id), "run the speed "+name, func(ctx context.Context) error {
-		return s.whileUnchanged(ctx, id, func(ctx context.Context, spec job.Spec) (err error) {
+		return s.whileUnchanged(ctx, id, part == tasks, func(ctx context.Context, spec job.Spec) (err error) {
 			healthy := func() {
 				retry.Succeeded(ctx)
 				health.note(ctx, nil)
@@ -151,7 +151,7 @@ func (s *Service) runPart(ctx context.Context, id string, part, tasks int) {
 }
 
 // whileUnchanged calls run with a context that ends when the job's work changes.
-func (s *Service) whileUnchanged(ctx context.Context, id string, run func(context.Context, job.Spec) error) error {
+func (s *Service) whileUnchanged(ctx context.Context, id string, isSink bool, run func(context.Context, job.Spec) error) error {
 	view, err := catalog.Read(s.tasks.Ledger.State())
 	if err != nil {
 		return err
@@ -169,7 +169,7 @@ func (s *Service) whileUnchanged(ctx context.Context, id string, run func(contex
 		defer stop()
 		s.watch(ctx, func(d *catalog.Deployment) bool {
 			now, found := job.Find(d, id)
-			return found && now.SameWork(spec)
+			return found && now.SameWork(spec) && (!isSink || now.Holds == spec.Holds)
 		})
 	})
 	return run(ctx, spec)

@@ -77,7 +77,12 @@ type Job struct {
 	Retires []string `json:"retires,omitempty"`
 	// Muted names the tables that it is to stop publishing, since another job takes them over.
 	Muted []string `json:"muted,omitempty"`
+	// Holds counts the times that its sink was told to stop, and to go on.
+	Holds int `json:"holds,omitempty"`
 }
+
+// Held reports whether the job's sink is to make nothing more visible for now.
+func (j *Job) Held() bool { return j.Holds%2 == 1 }
 
 // MutedKey is the ledger key of the source offsets at which a job stopped publishing a table.
 func MutedKey(job, table string) string { return "speed/" + job + "/muted/" + table }

@@ -48,6 +48,7 @@ type controller struct {
 	barriers map[string]*barrier
 	laps     map[string]int
 	janitor  janitor
+	heldAt   time.Time // when it fenced the sinks that are held, if it has
 	// revisions are the newest at the start of a step.
 	revisions catalog.Revisions
 }
@@ -139,13 +140,17 @@ func (c *controller) advance(ctx context.Context, view catalog.View) (changed bo
 		}
 		var handedOver bool
 		if handedOver, changed, err = c.handOver(ctx, view, ready); err != nil || !ready || !handedOver {
-			return changed, err
+			return c.release(view) || changed, err
 		}
 	}
 	unsettled, err := catalog.Unsettled(view.State)
 	if view.Prepared = unsettled.Numbers(); err != nil || len(unsettled) > 0 || view.Next == nil {
-		return changed, err
+		return c.release(view) || changed, err
 	}
+	if overtaken, held, err := c.overtake(ctx, view); !overtaken {
+		return changed || held, err
+	}
+	c.release(view)
 	c.Logger.Info("the new version of the project answers from now on")
 	view.Live, view.Next = *view.Next, nil
 	return true, nil

@@ -78,6 +78,9 @@ func (s Spec) State(task int) store.Partition {
 	return store.Partition{Topic: Name(s.ID, "state"), Index: task}
 }
 
+// SinkWriter is the name of the writer of a job's progress.
+func SinkWriter(id string) string { return Name(id, Sink) }
+
 // Shuffle is where other tasks send rows to a task.
 func (s Spec) Shuffle(task int) store.Partition {
 	return store.Partition{Topic: Name(s.ID, "shuffle"), Index: task}

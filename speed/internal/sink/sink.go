@@ -97,7 +97,7 @@ func Run(ctx context.Context, env platform.Env, spec job.Spec, healthy func()) (
 // open begins a run, and ends the one before.
 func open(ctx context.Context, env platform.Env, spec job.Spec) (s *sink, err error) {
 	s = &sink{env: env, spec: spec, run: store.NewRun(), tables: map[string]*table{}, switched: map[calendar.Day]bool{}}
-	if s.writer, err = env.Log.Writer(ctx, job.Name(spec.ID, "sink")); err != nil {
+	if s.writer, err = env.Log.Writer(ctx, job.SinkWriter(spec.ID)); err != nil {
 		return nil, err
 	}
 	if err := s.load(ctx); err != nil {
@@ -110,6 +110,12 @@ func (s *sink) load(ctx context.Context) error {
 	state, err := s.env.Ledger.Sync(ctx)
 	if err != nil {
 		return err
+	}
+	if d, err := ledger.Get[catalog.Deployment](state, catalog.DeploymentKey); err != nil {
+		return err
+	} else if d != nil && d.Jobs[s.spec.ID] != nil && d.Jobs[s.spec.ID].Held() {
+		<-ctx.Done() // which comes with the next change of Holds
+		return ctx.Err()
 	}
 	stored, err := catalog.View{State: state}.Progress(s.spec.ID)
 	if err != nil {
