@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -144,4 +145,35 @@ func TestAnIdleSourceRunsOnWithTheWallClock(t *testing.T) {
 	want := r.clock.Load() - 3*calendar.Hour
 	eventually(t, "the clock keeps pace", func() bool { return r.counts().Ends[0].Clock.Time >= want })
 	require.Equal(t, source.Clock{Time: want, Watermark: want - calendar.Hour}, r.counts().Ends[0].Clock)
+}
+
+func TestProcessesDivideATopicAndHandItOver(t *testing.T) {
+	first := newRig(t, project(2, keyed, inbox))
+	second := first.sibling()
+	accepted := func(r *rig) (total float64) {
+		families, err := r.env.Metrics.(prometheus.Gatherer).Gather()
+		require.NoError(t, err)
+		for _, family := range families {
+			if family.GetName() == "tideline_ingest_events_total" {
+				total += family.GetMetric()[0].GetCounter().GetValue()
+			}
+		}
+		return total
+	}
+	sent := 0
+	send := func() {
+		first.produce(12, events(sent, sent+120))
+		sent += 120
+		require.Equal(t, numbers(0, sent), first.archived("id"))
+	}
+	first.run()
+	send()
+	stop := second.run()
+	eventually(t, "both take half", func() bool {
+		before := [2]float64{accepted(first), accepted(second)}
+		send()
+		return accepted(first) == before[0]+60 && accepted(second) == before[1]+60
+	})
+	stop()
+	send()
 }

@@ -24,13 +24,13 @@ import (
 // If it started again at once it would fence the new owner, and both would restore in turn.
 const fencedPause = 3 * time.Second
 
-// shareJob runs and follows those of a job's parts that fall to this process. The last part is the sink, which has no state.
+// shareJob runs and follows those of a job's parts that fall to this process. After the tasks come the sink and its helpers, which have no state.
 func (s *Service) shareJob(ctx context.Context, spec job.Spec) {
 	parts := store.StatefulTasks{
-		N: spec.Tasks + 1, Standbys: s.Standbys,
+		N: spec.Tasks + 1 + spec.Helpers, Standbys: s.Standbys,
 		Run: func(ctx context.Context, part int) { s.runPart(ctx, spec.ID, part, spec.Tasks) },
 		Follow: func(ctx context.Context, part int, warm func()) {
-			if part == spec.Tasks {
+			if part >= spec.Tasks {
 				warm()
 				<-ctx.Done()
 				return
@@ -120,11 +120,13 @@ func (s *Service) removeState(id string) {
 	}
 }
 
-// runPart keeps a task, or the sink that comes after the last task, running.
+// runPart keeps a task, the sink or a helper running.
 func (s *Service) runPart(ctx context.Context, id string, part, tasks int) {
 	name := fmt.Sprintf("task %d", part)
 	if part == tasks {
 		name = job.Sink
+	} else if part > tasks {
+		name = fmt.Sprint(job.Sink, " helper ", part-tasks)
 	}
 	health := health{s: s, key: catalog.Troubles(id) + "/" + name}
 	retry.Forever(ctx, s.tasks.Logger.With("job", id), "run the speed "+name, func(ctx context.Context) error {
@@ -133,8 +135,8 @@ func (s *Service) runPart(ctx context.Context, id string, part, tasks int) {
 				retry.Succeeded(ctx)
 				health.note(ctx, nil)
 			}
-			if part == tasks {
-				err = sink.Run(ctx, s.tasks.Env, spec, healthy)
+			if part >= tasks {
+				err = sink.Run(ctx, s.tasks.Env, spec, part-tasks, healthy)
 			} else {
 				err = task.Run(ctx, s.tasks, spec, part, healthy)
 			}

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tideline-data/tideline/ingest/internal/journal"
 	"github.com/tideline-data/tideline/internal/base/diag"
 	"github.com/tideline-data/tideline/internal/storage/store"
 )
@@ -22,28 +21,6 @@ type cursor struct {
 	store.Lineage
 	// Former is the ID of the topic before this one, which a broker that is behind may still give.
 	Former string `json:"former,omitempty"`
-}
-
-func (g *gate) cursor(tx *journal.Txn) (c cursor, err error) {
-	rest, err := journal.GetJSON[cursor](tx, "l"+g.Topic)
-	if err != nil {
-		return c, err
-	}
-	if rest != nil {
-		c = *rest
-	}
-	offsets, err := journal.GetJSON[[]int64](tx, "i"+g.Topic)
-	if offsets != nil {
-		c.Offsets = *offsets
-	}
-	return c, err
-}
-
-// putCursor keeps the offsets under a key of their own, which a process of the first release also moves.
-func (g *gate) putCursor(tx *journal.Txn, c cursor) {
-	journal.PutJSON(tx, "i"+g.Topic, c.Offsets, 0)
-	c.Offsets = nil
-	journal.PutJSON(tx, "l"+g.Topic, c, 0)
 }
 
 func (c cursor) equal(other cursor) bool {
@@ -64,10 +41,25 @@ func (c cursor) under(now store.Lineage) cursor {
 	return cursor{Lineage: store.Lineage{ID: now.ID, Epochs: epochs}, Former: c.Former}
 }
 
-// lag counts the offsets yet to be taken in. It is not 0 before the reader has
-// seen to a change of lineage, since that can take it back.
-func (c cursor) lag(now inboxState) (total int64) {
-	for p, s := range now.spans {
+func allLanes() (all []int) {
+	for lane := range lanes {
+		all = append(all, lane)
+	}
+	return all
+}
+
+// lag counts the offsets yet to be taken in, of some lanes.
+func (c *cursors) lag(now inboxState, of []int) (total int64) {
+	for _, lane := range of {
+		total += c[lane].lag(now, lane)
+	}
+	return total
+}
+
+// lag is not 0 before the reader has seen to a change of lineage, since that can take it back.
+func (c cursor) lag(now inboxState, lane int) (total int64) {
+	for p := lane; p < len(now.spans); p += lanes {
+		s := now.spans[p]
 		if p < len(c.Offsets) && !c.remade(now.Lineage) {
 			s.start = c.Offsets[p]
 		}
@@ -94,9 +86,9 @@ func (g *gate) inbox(partition int) store.Partition {
 
 // inboxLineage makes the topic only if it has never been seen. After that, one
 // that is missing has been deleted by its owner, who may want to make it anew.
-func (g *gate) inboxLineage(ctx context.Context, at cursor) (store.Lineage, error) {
+func (g *gate) inboxLineage(ctx context.Context, at *cursors) (store.Lineage, error) {
 	create := g.Partitions
-	if len(at.Offsets) > 0 {
+	if slices.ContainsFunc(at[:], func(c cursor) bool { return len(c.Offsets) > 0 }) {
 		create = 0
 	}
 	var now store.Lineage
@@ -104,13 +96,15 @@ func (g *gate) inboxLineage(ctx context.Context, at cursor) (store.Lineage, erro
 	if err == nil {
 		now, err = g.log.Lineage(ctx, g.Topic, true)
 	}
-	if diag.KindOf(err) == diag.NotFound || err == nil && at.Former != "" && now.ID == at.Former {
+	former := func(c cursor) bool { return c.Former != "" && c.Former == now.ID }
+	if diag.KindOf(err) == diag.NotFound || err == nil && slices.ContainsFunc(at[:], former) {
 		err = diag.New(diag.NotFound, "topic %s has been deleted", g.Topic).WithHint("make it again, or take topic: out of the source")
 	}
 	return now, err
 }
 
-func (g *gate) inboxState(ctx context.Context, at cursor) (inboxState, error) {
+// inboxState has the spans of only some lanes.
+func (g *gate) inboxState(ctx context.Context, at *cursors, of []int) (inboxState, error) {
 	lineage, err := g.inboxLineage(ctx, at)
 	if err != nil {
 		return inboxState{}, err
@@ -119,6 +113,9 @@ func (g *gate) inboxState(ctx context.Context, at cursor) (inboxState, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for p := range spans {
+		if !slices.Contains(of, p%lanes) {
+			continue
+		}
 		group.Go(func() (err error) {
 			spans[p].start, spans[p].end, err = g.log.Bounds(ctx, g.inbox(p))
 			return err
@@ -127,20 +124,12 @@ func (g *gate) inboxState(ctx context.Context, at cursor) (inboxState, error) {
 	return inboxState{Lineage: lineage, spans: spans}, group.Wait()
 }
 
-func (g *gate) viewCursor(ctx context.Context) (at cursor, err error) {
-	err = g.journals[inboxJournal].View(ctx, func(tx *journal.Txn) (err error) {
-		at, err = g.cursor(tx)
-		return err
-	})
-	return at, err
-}
-
 // viewInbox gives a topic that has been deleted no partitions, so that nothing waits for it.
-func (g *gate) viewInbox(ctx context.Context) (now inboxState, at cursor, err error) {
-	if at, err = g.viewCursor(ctx); err != nil {
+func (g *gate) viewInbox(ctx context.Context) (now inboxState, at cursors, err error) {
+	if at, err = g.viewCursors(ctx); err != nil {
 		return now, at, err
 	}
-	if now, err = g.inboxState(ctx, at); diag.KindOf(err) == diag.NotFound {
+	if now, err = g.inboxState(ctx, &at, allLanes()); diag.KindOf(err) == diag.NotFound {
 		return inboxState{}, at, nil
 	}
 	return now, at, err
@@ -152,9 +141,9 @@ func (in *Intake) CheckInbox(ctx context.Context, source string) error {
 	if g == nil || g.Topic == "" {
 		return nil
 	}
-	at, err := g.viewCursor(ctx)
+	at, err := g.viewCursors(ctx)
 	if err == nil {
-		_, err = g.inboxLineage(ctx, at)
+		_, err = g.inboxLineage(ctx, &at)
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package intake
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -29,7 +28,7 @@ func (in *Intake) InboxLag(ctx context.Context, source string) (int64, error) {
 		return 0, nil
 	}
 	now, at, err := g.viewInbox(ctx)
-	return at.lag(now), err
+	return at.lag(now, allLanes()), err
 }
 
 // Drain returns once all that a source's topic holds now is in the source's log.
@@ -40,7 +39,7 @@ func (in *Intake) Drain(ctx context.Context, source string) error {
 	}
 	goal, at, err := g.viewInbox(ctx)
 	for err == nil {
-		if at.lag(goal) == 0 {
+		if at.lag(goal, allLanes()) == 0 {
 			return nil
 		}
 		var now inboxState
@@ -54,48 +53,53 @@ func (in *Intake) Drain(ctx context.Context, source string) error {
 	return fmt.Errorf("wait for topic %s to be taken into %s: %w", g.Topic, source, err)
 }
 
-// ReadInbox takes in a source's topic, if that falls to this process, until ctx is done.
+// ReadInbox takes in the lanes of a source's topic that fall to this process, until ctx is done.
 func (in *Intake) ReadInbox(ctx context.Context, source string) {
 	g := in.gates[source]
 	if g.Topic == "" {
 		return
 	}
-	in.alone(ctx, "inbox."+source, "read topic "+g.Topic, func(ctx context.Context) error {
-		r := &inboxReader{Intake: in, gate: g}
-		err := g.journals[inboxJournal].Update(ctx, func(tx *journal.Txn) (err error) {
-			r.committed, err = g.cursor(tx)
-			return err
+	what := "read topic " + g.Topic
+	retry.Forever(ctx, in.env.Logger, what, func(ctx context.Context) error {
+		return shareTogether(ctx, in.env.Log, "inbox."+source, lanes, func(ctx context.Context, own []int) {
+			defer in.metrics.inboxLag.WithLabelValues(g.Name).Set(0)
+			retry.Forever(ctx, in.env.Logger, what, func(ctx context.Context) (err error) {
+				r := &inboxReader{Intake: in, gate: g, own: own}
+				r.lease, r.committed, err = g.takeLanes(ctx, own)
+				for err == nil && ctx.Err() == nil {
+					err = r.step(ctx)
+				}
+				return err
+			})
 		})
-		for err == nil && ctx.Err() == nil {
-			err = r.step(ctx)
-		}
-		return err
 	})
 }
 
-// inboxReader reads a user's topic from where the journal says, until its first error.
+// inboxReader reads some lanes of a user's topic under one lease, until its first error.
 type inboxReader struct {
 	*Intake
 	merger
 	gate      *gate
-	committed cursor
+	own       []int
+	lease     lease
+	committed cursors
 	// queues were all read under lineage.
 	queues  []*queue
 	lineage store.Lineage
 }
 
 func (r *inboxReader) step(ctx context.Context) error {
-	now, err := r.gate.inboxState(ctx, r.committed)
+	now, err := r.gate.inboxState(ctx, &r.committed, r.own)
 	if err != nil {
 		return err
 	}
-	r.metrics.inboxLag.WithLabelValues(r.gate.Name).Set(float64(r.committed.lag(now)))
+	r.metrics.inboxLag.WithLabelValues(r.gate.Name).Set(float64(r.committed.lag(now, r.own)))
 	p := r.newParcel(r.gate, false, 0)
 	gaps, err := r.align(ctx, now, p)
 	if err != nil {
 		return err
 	}
-	for range inboxRounds {
+	for round := 0; round < inboxRounds && len(r.queues) > 0; round++ {
 		if err := r.fill(ctx); err != nil {
 			return err
 		}
@@ -106,11 +110,8 @@ func (r *inboxReader) step(ctx context.Context) error {
 			break
 		}
 	}
-	next := r.committed.under(now.Lineage)
-	for _, q := range r.queues {
-		next.Offsets = append(next.Offsets, q.offset())
-	}
-	if next.equal(r.committed) {
+	next := r.reached(now.Lineage)
+	if !slices.ContainsFunc(r.own, func(lane int) bool { return !next.equal(r.committed[lane]) }) {
 		retry.Succeeded(ctx)
 		retry.Sleep(ctx, inboxPoll)
 		return nil
@@ -140,18 +141,23 @@ func (r *inboxReader) align(ctx context.Context, now inboxState, p *parcel) (gap
 		p.keep(q.origin, nil, []reject{{ID: newID(), Line: offset, Reason: reason, Partial: true}})
 		gaps++
 	}
-	for i, s := range now.spans {
-		if i < len(r.queues) && r.queues[i].next > s.end {
+	i := -1
+	for partition, s := range now.spans {
+		if !slices.Contains(r.own, partition%lanes) {
+			continue
+		}
+		if i++; i < len(r.queues) && r.queues[i].next > s.end {
 			return 0, fmt.Errorf("%s now ends at offset %d, before %d", r.queues[i].origin, s.end, r.queues[i].next)
 		}
 		if i == len(r.queues) {
-			next, reason, err := r.gate.resume(ctx, r.committed, now, i)
+			at := r.committed[partition%lanes]
+			next, reason, err := r.gate.resume(ctx, at, now, partition)
 			if err != nil {
 				return 0, err
 			}
-			r.queues = append(r.queues, &queue{origin: fmt.Sprintf("topic %s, partition %d", r.gate.Topic, i), next: next})
+			r.queues = append(r.queues, &queue{partition: partition, origin: fmt.Sprintf("topic %s, partition %d", r.gate.Topic, partition), next: next})
 			if reason != "" {
-				gap(r.queues[i], r.committed.Offsets[i], reason)
+				gap(r.queues[i], at.Offsets[partition], reason)
 			}
 		}
 		q := r.queues[i]
@@ -168,10 +174,10 @@ func (r *inboxReader) fill(ctx context.Context) error {
 	share := max(inboxBytes/len(r.queues), 128<<10)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
-	for i, q := range r.queues {
+	for _, q := range r.queues {
 		if q.next < q.end && q.bytes < share/2 {
 			group.Go(func() error {
-				messages, next, err := r.env.Log.Read(ctx, r.gate.inbox(i), q.next, share, inboxPoll)
+				messages, next, err := r.env.Log.Read(ctx, r.gate.inbox(q.partition), q.next, share, inboxPoll)
 				if err != nil {
 					return fmt.Errorf("%s, offset %d: %w", q.origin, q.next, err)
 				}
@@ -182,16 +188,28 @@ func (r *inboxReader) fill(ctx context.Context) error {
 	return group.Wait()
 }
 
+// reached returns a cursor that holds for all the reader's lanes.
+func (r *inboxReader) reached(now store.Lineage) cursor {
+	var followed cursors
+	for _, lane := range r.own {
+		followed[lane] = r.committed[lane].under(now)
+	}
+	next := followed[r.own[0]]
+	next.Offsets, next.Epochs = make([]int64, len(now.Epochs)), slices.Clone(next.Epochs)
+	for _, q := range r.queues {
+		next.Offsets[q.partition], next.Epochs[q.partition] = q.offset(), followed[q.partition%lanes].Epochs[q.partition]
+	}
+	return next
+}
+
 func (r *inboxReader) commit(ctx context.Context, p *parcel, next cursor) error {
-	err := r.gate.journals[inboxJournal].Update(ctx, func(tx *journal.Txn) error {
-		stored, err := r.gate.cursor(tx)
-		if err == nil && !stored.equal(r.committed) {
-			return errors.New("another process has read on")
-		}
-		r.gate.putCursor(tx, next)
+	for _, lane := range r.own {
+		r.committed[lane] = next
+	}
+	return r.gate.journals[r.lease.Journal].Update(ctx, func(tx *journal.Txn) error {
+		err := r.lease.check(tx)
+		journal.PutJSON(tx, r.lease.key(), leaseState{Cursor: &next}, 0)
 		p.commit(tx)
 		return err
 	})
-	r.committed = next
-	return err
 }

@@ -13,6 +13,7 @@ import (
 
 // queue is the messages read from one partition of a user's topic and not yet packed.
 type queue struct {
+	partition int
 	origin    string
 	next, end int64 // where to read on, and where the partition ended when last asked
 	chunks    []*decoded

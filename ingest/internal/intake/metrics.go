@@ -22,7 +22,7 @@ func newMetrics(r prometheus.Registerer) *metrics {
 		refused:  counter("tideline_ingest_refused_requests_total", "Requests that failed as a whole.", "code"),
 		gaps:     counter("tideline_ingest_inbox_gaps_total", "Times that a user's topic dropped messages before they were read."),
 		inboxLag: promauto.With(r).NewGaugeVec(prometheus.GaugeOpts{
-			Name: "tideline_ingest_inbox_lag_offsets", Help: "Offsets of a user's topic that are yet to be read.",
+			Name: "tideline_ingest_inbox_lag_offsets", Help: "Offsets of a user's topic that fall to this process and are yet to be read.",
 		}, []string{"source"}),
 	}
 }

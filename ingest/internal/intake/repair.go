@@ -11,7 +11,7 @@ import (
 
 // InboxCursor returns how far a source's topic has been taken in, for Amend.
 func (in *Intake) InboxCursor(ctx context.Context, source string) (json.RawMessage, error) {
-	at, err := in.gates[source].viewCursor(ctx)
+	at, err := in.gates[source].viewCursors(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -34,8 +34,11 @@ func (in *Intake) Fence(ctx context.Context, source string) error {
 // InboxCursor, before which no event is gone.
 func (in *Intake) Amend(ctx context.Context, source string, surplus int64, archived json.RawMessage) error {
 	g := in.gates[source]
+	if err := g.endLeases(ctx, allLanes()); err != nil {
+		return err
+	}
 	if archived != nil {
-		if err := g.moveCursor(ctx, archived, surplus < 0); err != nil {
+		if err := g.moveCursors(ctx, archived, surplus < 0); err != nil {
 			return err
 		}
 	}
@@ -66,25 +69,26 @@ func (in *Intake) Amend(ctx context.Context, source string, surplus int64, archi
 	})
 }
 
-// moveCursor goes back only if told to.
-func (g *gate) moveCursor(ctx context.Context, archived json.RawMessage, back bool) error {
-	var to cursor
-	if err := json.Unmarshal(archived, &to); err != nil {
+// moveCursors goes back only if told to.
+func (g *gate) moveCursors(ctx context.Context, archived json.RawMessage, back bool) error {
+	var all cursors
+	if err := json.Unmarshal(archived, &all); err != nil {
 		return diag.New(diag.Corrupt, "the lake's note of how far topic %s was read is damaged: %w", g.Topic, err)
 	}
-	return g.journals[inboxJournal].Update(ctx, func(tx *journal.Txn) error {
-		at, err := g.cursor(tx)
-		further := to.Former == at.ID && at.ID != "" || !at.remade(to.Lineage) && sum(to.Offsets) > sum(at.Offsets)
-		if err == nil && (back || further) {
-			g.putCursor(tx, to)
+	return g.editLanes(ctx, func(t *laneTable) error {
+		for lane, to := range all {
+			at := t.Cursors[lane]
+			if back || to.Former == at.ID && at.ID != "" || !at.remade(to.Lineage) && sum(to.Offsets, lane) > sum(at.Offsets, lane) {
+				t.Cursors[lane] = to
+			}
 		}
-		return err
+		return nil
 	})
 }
 
-func sum(offsets []int64) (total int64) {
-	for _, offset := range offsets {
-		total += offset
+func sum(offsets []int64, lane int) (total int64) {
+	for p := lane; p < len(offsets); p += lanes {
+		total += offsets[p]
 	}
 	return total
 }

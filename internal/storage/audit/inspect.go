@@ -191,7 +191,7 @@ func (w *Warehouse) prune(ctx context.Context) error {
 		spans[id] = spansOf(segments)
 	}
 	var spent []store.Record
-	for _, key := range before.Keys(talliesFolder) {
+	for _, key := range slices.Sorted(slices.Values(before.Keys(talliesFolder))) { // inserts go before their deletes
 		t, err := ledger.Get[tally](before, key)
 		if err != nil {
 			return err

@@ -27,7 +27,10 @@ func (c cell) key(id string) string {
 	return fmt.Sprintf("%s/%s/%d.%d", talliesFolder, id, c.Run, c.Day)
 }
 
-// tally counts a cell's rows. Both numbers only rise.
+// deletedKey is apart from key, since one process may delete from a run while another inserts.
+func (c cell) deletedKey(id string) string { return c.key(id) + "-" }
+
+// tally counts a cell's rows. Both numbers only rise. The ledger has each under a key of its own.
 type tally struct {
 	cell
 	Inserted int64 `json:"inserted"`
@@ -35,7 +38,7 @@ type tally struct {
 }
 
 // book puts this process's changes to one table's tallies in order. Others change other
-// runs: a run has one writer, and is deleted from by that writer or after its end.
+// keys: a run has one writer, and one process at a time deletes from it.
 type book struct {
 	// Inserts share turn, and a delete has it alone: it must remove just the rows that it counted,
 	// and all of those must have been tallied.
@@ -63,12 +66,17 @@ func (w *Warehouse) amend(ctx context.Context, id string, counts store.Counts, c
 	var records []store.Record
 	for run, days := range counts {
 		for day, rows := range days {
-			t, err := readTally(state, id, cell{run, day})
+			t, _, err := readTally(state, id, cell{run, day})
 			if err != nil {
 				return err
 			}
-			change(&t, rows)
-			records, b.last = append(records, ledger.Put(t.key(id), t)), &t
+			before := t
+			if change(&t, rows); t.Inserted != before.Inserted {
+				records = append(records, ledger.Put(t.key(id), tally{cell: t.cell, Inserted: t.Inserted}))
+			} else {
+				records = append(records, ledger.Put(t.deletedKey(id), tally{cell: t.cell, Deleted: t.Deleted}))
+			}
+			b.last = &t
 		}
 	}
 	if len(records) == 0 {
@@ -86,18 +94,24 @@ func (w *Warehouse) stateWith(ctx context.Context, id string, last *tally) (*led
 	if last == nil {
 		return state, nil
 	}
-	if seen, err := readTally(state, id, last.cell); err != nil || seen == *last {
+	if seen, _, err := readTally(state, id, last.cell); err != nil || seen == *last {
 		return state, err
 	}
 	return w.ledger.Sync(ctx)
 }
 
-func readTally(state *ledger.State, id string, c cell) (tally, error) {
-	t, err := ledger.Get[tally](state, c.key(id))
-	if t == nil {
-		return tally{cell: c}, err
+func readTally(state *ledger.State, id string, c cell) (sum tally, found bool, err error) {
+	sum.cell = c
+	for _, key := range []string{c.key(id), c.deletedKey(id)} {
+		t, err := ledger.Get[tally](state, key)
+		if err != nil {
+			return sum, false, err
+		}
+		if t != nil {
+			sum.Inserted, sum.Deleted, found = sum.Inserted+t.Inserted, max(sum.Deleted, t.Deleted), true
+		}
 	}
-	return *t, nil
+	return sum, found, nil
 }
 
 // daySpans is the days that some segments have of each run.
@@ -124,12 +138,12 @@ func expected(state *ledger.State, id string, segments []store.Segment) (map[cel
 	}
 	want := make(map[cell]tally, len(cells))
 	for _, c := range cells {
-		t, err := ledger.Get[tally](state, c.key(id))
+		t, found, err := readTally(state, id, c)
 		if err != nil {
 			return nil, err
 		}
-		if t != nil {
-			want[c] = *t
+		if found {
+			want[c] = t
 			continue
 		}
 		p, err := ledger.Get[catalog.Publication](state, catalog.PublicationKey(c.Day))

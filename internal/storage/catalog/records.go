@@ -5,6 +5,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tideline-data/tideline/internal/data/calendar"
@@ -65,6 +66,8 @@ type Job struct {
 	Version int           `json:"version,omitempty"`
 	Plan    *plan.Project `json:"plan"`
 	Tasks   int           `json:"tasks"`
+	// Helpers is how many more sinks insert rows beside the one that makes them visible.
+	Helpers int `json:"helpers,omitempty"`
 	// Revisions are those of its sources when it began.
 	Revisions map[string]source.Revision `json:"revisions,omitempty"`
 	// Replaces names the tables whose rows the job Succeeds has been publishing to a
@@ -93,10 +96,12 @@ func ProgressKey(job string) string { return "speed/" + job + "/progress" }
 // Progress is how much of a job's output is visible. That is whole epochs, so the visible
 // rows are exactly what the job's SQL gives on the events below the offsets in Tasks.
 type Progress struct {
-	// Offset is the position in the job's output below which rows are visible.
-	// A row's Seq is the position at which its epoch begins.
+	// Offset is the Seq below which rows are visible. A row's Seq is the number of its epoch or, in a
+	// job of version 1, a position in the job's output.
 	Offset int64 `json:"offset"`
-	// Runs lists the runs of the sink that have visible rows, oldest first.
+	// Position is where the next epoch begins in the output.
+	Position int64 `json:"position,omitempty"`
+	// Runs lists the runs that have visible rows. The sink's present one is last.
 	Runs []SinkRun `json:"lives"`
 	// Changed is, by Layout.ID, the Offset after the table last got rows.
 	Changed map[string]int64 `json:"changed,omitempty"`
@@ -106,6 +111,9 @@ type Progress struct {
 	Rows     map[string]int64    `json:"rows,omitempty"`
 	Failures map[string]Failures `json:"failures,omitempty"`
 }
+
+// Unread returns where the job's output that is not visible begins.
+func (p *Progress) Unread() int64 { return cmp.Or(p.Position, p.Offset) }
 
 // SinkRun is what one start of a sink has inserted: the rows with a Seq from From up
 // to To or, if that is 0, up to the next run's From or to Progress.Offset.

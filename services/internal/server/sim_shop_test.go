@@ -19,6 +19,7 @@ import (
 
 	"github.com/tideline-data/tideline/internal/base/retry"
 	"github.com/tideline-data/tideline/internal/sql/plan"
+	"github.com/tideline-data/tideline/internal/storage/store"
 	"github.com/tideline-data/tideline/models"
 )
 
@@ -30,7 +31,7 @@ func shopProject(t *testing.T, partitions int64) *plan.Project {
 batch: {schedule: "off"}
 sources:
   ods_orders: {time: at, id: [id], partitions: %[1]d, columns: {at: timestamp, id: bigint}}
-  ods_payments: {time: at, partitions: %[1]d, columns: {at: timestamp, id: bigint}}`, partitions)},
+  ods_payments: {time: at, topic: payments, partitions: %[1]d, columns: {at: timestamp, id: bigint}}`, partitions)},
 		"models/dws_days.sql": {Data: []byte(`WITH paid AS (SELECT id, count(*) AS n FROM ods_payments GROUP BY 1)
 SELECT at::date AS day, count(*) AS orders, count(n) AS paid, sum(coalesce(n, 0)) AS payments FROM ods_orders LEFT JOIN paid USING (id) GROUP BY 1`)},
 	})
@@ -42,7 +43,7 @@ type totals struct{ Orders, Paid, Payments int }
 
 type daily map[string]totals
 
-const shopDays = 3
+const shopDays, topicPartitions = 3, 7
 
 // shop is the clients: one sends, one reads and one publishes days.
 type shop struct {
@@ -114,7 +115,18 @@ func (s *shop) send(random *rand.Rand) {
 	}
 	key := fmt.Sprint(s.orders, " ", len(s.payments))
 	s.mu.Unlock()
+	if source == "ods_payments" && random.IntN(2) == 0 {
+		s.produce(random, body.String())
+		return
+	}
 	s.insist(random.Int(), "/v1/sources/"+source+"/events", key, body.String())
+}
+
+func (s *shop) produce(random *rand.Rand, lines string) {
+	for line := range strings.Lines(lines) {
+		to := store.Partition{Topic: "payments", Index: random.IntN(topicPartitions), Foreign: true}
+		assert.NoError(s.t, s.real.Log.Append(context.Background(), store.Record{Partition: to, Value: []byte(line)}))
+	}
 }
 
 func (s *shop) insist(to int, path, key, body string) {

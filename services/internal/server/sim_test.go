@@ -35,7 +35,13 @@ var (
 	simLogs   = flag.Bool("logs", false, "show the faults, and what the processes log")
 )
 
-const faultsInEach = 100
+// faultsOf gives some seeds time for compactions, and for the deletes that come five minutes after.
+func faultsOf(seed uint64) int64 {
+	if seed%8 == 0 {
+		return 600
+	}
+	return 100
+}
 
 // TestSimulation runs whole servers over shared embedded stores, on synctest's clock, while they crash
 // and pause and their calls to the stores go wrong. A seed fixes the events and which faults are
@@ -90,15 +96,17 @@ func simulate(t *testing.T, seed uint64) (faults int64) {
 		assert.NoError(t, s.real.Close())
 		assert.NoError(t, os.RemoveAll(s.dir))
 	}()
+	_, err = s.real.Log.Foreign(t.Context(), "payments", topicPartitions)
+	require.NoError(t, err)
 	random := rand.New(rand.NewPCG(seed, 0))
-	s.partitions.Store(1 + random.Int64N(2))
+	s.partitions.Store(1 + random.Int64N(5))
 	for i := range s.processes {
 		s.start(i, random.Uint64())
 	}
 	shop := newShop(s)
 	stop := shop.open()
 	defer stop()
-	for s.faults.Load() < faultsInEach && !t.Failed() {
+	for s.faults.Load() < faultsOf(seed) && !t.Failed() {
 		s.strike(random)
 		time.Sleep(time.Duration(random.Int64N(int64(time.Second))))
 	}
@@ -166,7 +174,7 @@ func (s *simulation) strike(random *rand.Rand) {
 	case n < 11:
 		s.logger.Info("FAULT: pause", "process", i)
 		p.pause(time.Duration(random.Int64N(int64(15 * time.Second))))
-	case n == 11:
+	case n == 11 && s.partitions.Load() < 9:
 		s.logger.Info("FAULT: more partitions")
 		s.partitions.Add(1)
 		for i := range s.processes {

@@ -315,6 +315,7 @@ func (c *controller) assign(ctx context.Context, d *catalog.Deployment, r *catal
 		}
 		r.Feeds[t.Name] = spec.ID
 	}
+	spec.Helpers = job.HelpersFor(spec.Tasks)
 	d.Jobs[spec.ID] = spec.Job
 	if err := c.Log.Create(ctx, spec.Topics()...); err != nil {
 		return false, fmt.Errorf("start a speed job: %w", err)

@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/tideline-data/tideline/internal/storage/catalog"
@@ -39,10 +38,12 @@ func RemoveEnded(ctx context.Context, env Env) error {
 	}
 	for id := range retired {
 		// A sink that has not heard of the end would write its progress again.
-		fence, err := env.Log.Writer(ctx, job.Name(id, job.Sink))
+		progress, err := catalog.View{State: state}.Progress(id)
+		for lane := 0; err == nil && lane <= job.HelpersFor(len(progress.Tasks)); lane++ {
+			err = fence(ctx, env.Log, job.SinkWriter(id, lane))
+		}
 		if err == nil {
 			state, err = env.Ledger.Sync(ctx)
-			err = errors.Join(err, fence.Close())
 		}
 		if err == nil {
 			err = (&janitor{Env: env}).remove(ctx, catalog.View{State: state}, id, nil)
@@ -52,4 +53,12 @@ func RemoveEnded(ctx context.Context, env Env) error {
 		}
 	}
 	return nil
+}
+
+func fence(ctx context.Context, log store.Log, writer string) error {
+	w, err := log.Writer(ctx, writer)
+	if err != nil {
+		return err
+	}
+	return w.Close()
 }

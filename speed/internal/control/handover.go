@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tideline-data/tideline/internal/base/diag"
@@ -67,13 +68,14 @@ func (c *controller) lastPublished(ctx context.Context, view catalog.View, j *ca
 		return nil, false, err
 	}
 	tail := outputTail{tasks: old.Tasks, epochs: old.Version == catalog.JobVersion, table: j.Replaces[0], latest: cloneOffsets(visible), published: visible}
-	if err := tail.read(ctx, c.Log, old.Output(), progress.Offset); diag.KindOf(err) == diag.Corrupt {
+	if err := tail.read(ctx, c.Log, old.Output(0), progress.Unread()); diag.KindOf(err) == diag.Corrupt {
 		c.Logger.Warn("cannot tell how far an old job has published, so some rows may go out twice", "job", old.ID, "error", err)
 		return tail.published, true, nil
 	} else if err != nil {
 		return nil, false, err
 	}
-	onlySink := len(troubles) == 1 && troubles[job.Sink] != nil
+	parts := slices.Collect(maps.Keys(troubles))
+	onlySink := len(parts) > 0 && !slices.ContainsFunc(parts, func(part string) bool { return !strings.HasPrefix(part, job.Sink) })
 	return tail.published, tail.muted || !tail.epochs || !onlySink, nil
 }
 

@@ -99,8 +99,14 @@ func runsOf(view catalog.View, id string) (map[store.Run]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range progress.Runs {
-		runs[r.Run] = true
+	helpers, err := sink.Helpers(view.State, id)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range append(helpers, progress) {
+		for _, r := range p.Runs {
+			runs[r.Run] = true
+		}
 	}
 	for table := range progress.Changed {
 		days, err := ledger.List[catalog.SpeedDay](view.State, catalog.SpeedDays(id, table))

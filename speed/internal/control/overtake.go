@@ -66,11 +66,7 @@ func (c *controller) fenceHeld(ctx context.Context, view catalog.View) error {
 		if !j.Held() {
 			continue
 		}
-		w, err := c.Log.Writer(ctx, job.SinkWriter(id))
-		if err == nil {
-			err = w.Close()
-		}
-		if err != nil {
+		if err := fence(ctx, c.Log, job.SinkWriter(id, 0)); err != nil {
 			return err
 		}
 	}

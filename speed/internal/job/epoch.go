@@ -59,8 +59,17 @@ type Report struct {
 	Failures map[string]catalog.Failures `json:"failures,omitempty"`
 	// Outdated gives, by table, the days whose rows a removal changes.
 	Outdated map[string][]calendar.Day `json:"outdated,omitempty"`
+	// Helped describes the rows that the commit has in a helper's lane.
+	Helped []Piece `json:"helped,omitempty"`
 	// Marker is set if the commit ends a round.
 	Marker *Marker `json:"marker,omitempty"`
 	// Applied, from task 0, is the directive of this epoch.
 	Applied *Directive `json:"applied,omitempty"`
+}
+
+// Piece is some rows of a table and day.
+type Piece struct {
+	Table string       `json:"table"`
+	Day   calendar.Day `json:"day"`
+	Bytes int          `json:"bytes"`
 }

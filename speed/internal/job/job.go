@@ -4,11 +4,13 @@
 // A job has a task for each partition number and one sink. A task commits its
 // state, its positions, the rows that it sends to other tasks and its output in
 // one transaction. The sink moves committed output into the warehouse, and makes it
-// visible an epoch at a time.
+// visible an epoch at a time. In a job with many tasks, helpers insert the rows of
+// most: the output has a partition, a lane, for the sink and for each of them.
 package job
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/tideline-data/tideline/internal/exec/flow"
 	"github.com/tideline-data/tideline/internal/sql/plan"
@@ -78,23 +80,36 @@ func (s Spec) State(task int) store.Partition {
 	return store.Partition{Topic: Name(s.ID, "state"), Index: task}
 }
 
-// SinkWriter is the name of the writer of a job's progress.
-func SinkWriter(id string) string { return Name(id, Sink) }
+// SinkWriter is the name of the writer of a lane's progress.
+func SinkWriter(id string, lane int) string {
+	if lane == 0 {
+		return Name(id, Sink)
+	}
+	return Name(id, Sink+"."+strconv.Itoa(lane))
+}
+
+// HelpersFor gives each four tasks a lane. There are at most 16, since each insert is a part that ClickHouse must merge.
+func HelpersFor(tasks int) int { return min((tasks-1)/4, 15) }
+
+// Lane returns that of a task's rows.
+func (s Spec) Lane(task int) int { return task % (s.Helpers + 1) }
 
 // Shuffle is where other tasks send rows to a task.
 func (s Spec) Shuffle(task int) store.Partition {
 	return store.Partition{Topic: Name(s.ID, "shuffle"), Index: task}
 }
 
-// Output is where all tasks send rows to the sink.
-func (s Spec) Output() store.Partition { return store.Partition{Topic: Name(s.ID, "output")} }
+// Output is where tasks send rows to the sink, in lane 0, or to a helper. All lanes get all markers, and lane 0 all reports.
+func (s Spec) Output(lane int) store.Partition {
+	return store.Partition{Topic: Name(s.ID, "output"), Index: lane}
+}
 
 // Topics lists the job's topics.
 func (s Spec) Topics() []store.Topic {
 	return []store.Topic{
 		{Name: s.State(0).Topic, Partitions: s.Tasks, Compact: true},
 		{Name: s.Shuffle(0).Topic, Partitions: s.Tasks},
-		{Name: s.Output().Topic, Partitions: 1},
+		{Name: s.Output(0).Topic, Partitions: s.Helpers + 1},
 	}
 }
 

@@ -20,9 +20,10 @@ type output struct {
 	ended   []*epoch
 }
 
-// epoch is what the tasks wrote between two offsets of the output, apart from the rows themselves.
+// epoch is what the tasks wrote in one, apart from the rows themselves.
 type epoch struct {
-	from, to int64
+	from, to int64 // its number, and the next
+	position int64 // in the output, after it
 	amounts  map[tableDay]amount
 	reports  []job.Report
 }
@@ -32,8 +33,12 @@ type tableDay struct {
 	day   calendar.Day
 }
 
-func newOutput(at int64) output {
-	return output{next: at, open: &epoch{from: at, amounts: map[tableDay]amount{}}}
+func newEpoch(number int64) *epoch {
+	return &epoch{from: number, to: number + 1, amounts: map[tableDay]amount{}}
+}
+
+func (e *epoch) count(at tableDay, bytes int) {
+	e.amounts[at] = amount{e.amounts[at].inserts + 1, e.amounts[at].bytes + bytes}
 }
 
 // read fills the tables' pending rows from the output. While an epoch is open it waits
@@ -42,7 +47,7 @@ func (s *sink) read(ctx context.Context) (bytes int, err error) {
 	var began time.Time
 	for wait := 2 * time.Second; bytes < insertBytes; {
 		var records []store.Record
-		if records, s.output.next, err = s.env.Log.Read(ctx, s.spec.Output(), s.output.next, insertBytes-bytes, wait); err != nil {
+		if records, s.output.next, err = s.env.Log.Read(ctx, s.spec.Output(s.lane), s.output.next, insertBytes-bytes, wait); err != nil {
 			return 0, err
 		}
 		if len(records) == 0 && (wait == 0 || bytes == 0) {
@@ -66,7 +71,7 @@ func (s *sink) read(ctx context.Context) (bytes int, err error) {
 
 func (s *sink) take(f job.Frame, offset int64) error {
 	if f.Kind == job.Done {
-		return s.output.takeReport(f.Body, offset, s.spec.Tasks)
+		return s.takeReport(f.Body, offset)
 	}
 	t, open := s.tables[f.Name], s.output.open
 	if t == nil {
@@ -75,24 +80,30 @@ func (s *sink) take(f job.Frame, offset int64) error {
 	b, _, err := column.Decode(f.Body)
 	at := tableDay{t, calendar.Day(f.Number)}
 	t.pending = append(t.pending, store.Rows{Day: at.day, Seq: open.from, Batch: b})
-	open.amounts[at] = amount{open.amounts[at].inserts + 1, open.amounts[at].bytes + len(f.Body)}
+	open.count(at, len(f.Body))
 	return err
 }
 
-func (o *output) takeReport(body []byte, offset int64, tasks int) error {
+func (s *sink) takeReport(body []byte, offset int64) error {
 	var r job.Report
 	if err := json.Unmarshal(body, &r); err != nil {
 		return err
 	}
+	o := &s.output
+	for _, piece := range r.Helped {
+		if t := s.tables[piece.Table]; t != nil {
+			o.open.count(tableDay{t, piece.Day}, piece.Bytes)
+		}
+	}
 	if o.open.reports = append(o.open.reports, r); r.Marker == nil {
 		return nil
 	}
-	if o.markers = append(o.markers, *r.Marker); len(o.markers) < tasks {
+	if o.markers = append(o.markers, *r.Marker); len(o.markers) < s.spec.Tasks {
 		return nil
 	}
 	if job.EndsEpoch(o.markers) {
-		o.open.to = offset + 1
-		o.ended, o.open = append(o.ended, o.open), newOutput(o.open.to).open
+		o.open.position = offset + 1
+		o.ended, o.open = append(o.ended, o.open), newEpoch(o.open.to)
 	}
 	o.markers = nil
 	return nil

@@ -39,7 +39,7 @@ func (s *sink) record(e *epoch) (entries []store.Record, err error) {
 			applied = r.Applied
 		}
 	}
-	if s.progress.Offset = e.to; applied == nil {
+	if s.progress.Offset, s.progress.Position = e.to, e.position; applied == nil {
 		return entries, nil
 	}
 	cuts, err := s.recordCut(view, e, applied)

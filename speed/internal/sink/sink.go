@@ -43,6 +43,7 @@ const (
 type sink struct {
 	env     platform.Env
 	spec    job.Spec
+	lane    int // 0 unless it is a helper
 	run     store.Run
 	tables  map[string]*table // by name
 	output  output
@@ -50,6 +51,7 @@ type sink struct {
 	written time.Time
 
 	announced bool
+	trimmed   int64 // for the goroutine that tidies
 
 	mu       slow.Lock // guards what follows, and the tables' days
 	writer   store.Writer
@@ -74,9 +76,9 @@ type day struct {
 
 type amount struct{ inserts, bytes int }
 
-// Run works until ctx is done or something fails. It calls healthy after each step.
-func Run(ctx context.Context, env platform.Env, spec job.Spec, healthy func()) (err error) {
-	s, err := open(ctx, env, spec)
+// Run works on a lane until ctx is done or something fails. It calls healthy after each step.
+func Run(ctx context.Context, env platform.Env, spec job.Spec, lane int, healthy func()) (err error) {
+	s, err := open(ctx, env, spec, lane)
 	if err != nil {
 		return err
 	}
@@ -85,7 +87,11 @@ func Run(ctx context.Context, env platform.Env, spec job.Spec, healthy func()) (
 	defer tidying.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	tidying.Go(func() { s.upkeep.run(ctx) })
+	round := s.tidyLane
+	if lane == 0 {
+		round = s.upkeep.round
+	}
+	tidying.Go(func() { s.keepTidy(ctx, round) })
 	for err == nil {
 		if err = s.step(ctx); err == nil {
 			healthy()
@@ -95,9 +101,9 @@ func Run(ctx context.Context, env platform.Env, spec job.Spec, healthy func()) (
 }
 
 // open begins a run, and ends the one before.
-func open(ctx context.Context, env platform.Env, spec job.Spec) (s *sink, err error) {
-	s = &sink{env: env, spec: spec, run: store.NewRun(), tables: map[string]*table{}, switched: map[calendar.Day]bool{}}
-	if s.writer, err = env.Log.Writer(ctx, job.SinkWriter(spec.ID)); err != nil {
+func open(ctx context.Context, env platform.Env, spec job.Spec, lane int) (s *sink, err error) {
+	s = &sink{env: env, spec: spec, lane: lane, run: store.NewRun(), tables: map[string]*table{}, switched: map[calendar.Day]bool{}}
+	if s.writer, err = env.Log.Writer(ctx, job.SinkWriter(spec.ID, lane)); err != nil {
 		return nil, err
 	}
 	if err := s.load(ctx); err != nil {
@@ -111,6 +117,9 @@ func (s *sink) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.lane > 0 {
+		return s.loadHelper(ctx, state)
+	}
 	if d, err := ledger.Get[catalog.Deployment](state, catalog.DeploymentKey); err != nil {
 		return err
 	} else if d != nil && d.Jobs[s.spec.ID] != nil && d.Jobs[s.spec.ID].Held() {
@@ -122,20 +131,16 @@ func (s *sink) load(ctx context.Context) error {
 		return err
 	}
 	s.progress = catalog.Progress{
-		Offset: stored.Offset, Tasks: make([]catalog.TaskProgress, s.spec.Tasks),
+		Offset: stored.Offset, Position: stored.Unread(), Tasks: make([]catalog.TaskProgress, s.spec.Tasks),
 		Changed: own(stored.Changed), Rows: own(stored.Rows), Failures: own(stored.Failures),
 	}
 	copy(s.progress.Tasks, stored.Tasks)
-	s.output = newOutput(stored.Offset)
+	s.output = output{next: stored.Unread(), open: newEpoch(stored.Offset)}
 	if s.cut, err = ledger.Get[catalog.Cut](state, catalog.CutKey(s.spec.ID)); err != nil {
 		return err
 	}
-	for _, t := range s.spec.Tables {
-		if t.Layout != nil {
-			if err := s.loadTable(ctx, state, t); err != nil {
-				return fmt.Errorf("open table %s: %w", t.Model(), err)
-			}
-		}
+	if err := s.loadTables(ctx, state); err != nil {
+		return err
 	}
 	if s.upkeep, err = newUpkeep(s, state); err != nil {
 		return err
@@ -156,6 +161,17 @@ func own[V any](shared map[string]V) map[string]V {
 	copied := map[string]V{}
 	maps.Copy(copied, shared)
 	return copied
+}
+
+func (s *sink) loadTables(ctx context.Context, state *ledger.State) error {
+	for _, t := range s.spec.Tables {
+		if t.Layout != nil {
+			if err := s.loadTable(ctx, state, t); err != nil {
+				return fmt.Errorf("open table %s: %w", t.Model(), err)
+			}
+		}
+	}
+	return nil
 }
 
 func (s *sink) loadTable(ctx context.Context, state *ledger.State, t *plan.Table) error {
@@ -222,6 +238,13 @@ func (s *sink) commit(ctx context.Context) error {
 		return nil
 	}
 	s.written = time.Now()
+	if s.lane > 0 {
+		return s.commitHelper(ctx, epochs)
+	}
+	helpers, err := s.awaitHelpers(ctx, epochs)
+	if err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var entries []store.Record
@@ -233,6 +256,7 @@ func (s *sink) commit(ctx context.Context) error {
 		}
 		entries = append(entries, recorded...)
 	}
+	s.adoptRuns(helpers)
 	return s.write(ctx, slices.Concat(entries, []store.Record{s.progressEntry()})...)
 }
 
@@ -255,6 +279,9 @@ func (s *sink) failure() error {
 }
 
 func (s *sink) progressEntry() store.Record {
+	if s.lane > 0 {
+		return ledger.Put(helperKey(s.spec.ID, s.lane), s.progress)
+	}
 	return ledger.Put(catalog.ProgressKey(s.spec.ID), s.progress)
 }
 

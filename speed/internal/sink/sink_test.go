@@ -56,7 +56,7 @@ func (r *rig) emit(pieces int) { r.commit(pieces, job.Report{Marker: &job.Marker
 
 // commit writes partial counts of 1, as one commit of a task.
 func (r *rig) commit(pieces int, report job.Report) {
-	out, one := job.Outbox{Partition: r.spec.Output(), Limit: 1 << 20}, column.NewBatch(r.table.Layout.Types())
+	out, one := job.Outbox{Partition: r.spec.Output(0), Limit: 1 << 20}, column.NewBatch(r.table.Layout.Types())
 	one.AppendValues(column.Value{Int: 1})
 	for range pieces {
 		out.AddRows("dws_n", int64(march1), one)
@@ -84,7 +84,7 @@ func (r *rig) publish(s *sink, count int64) {
 func (r *rig) start(warehouse store.Warehouse) *sink {
 	env := r.env
 	env.Warehouse = warehouse
-	s, err := open(r.t.Context(), env, r.spec)
+	s, err := open(r.t.Context(), env, r.spec, 0)
 	require.NoError(r.t, err)
 	return s
 }
@@ -291,7 +291,7 @@ func TestAFailedTrimDoesNotEndTheSink(t *testing.T) {
 	env := r.env
 	env.Log = failingTrims{env.Log, tried}
 	r.emit(1)
-	go func() { ended <- Run(ctx, env, r.spec, func() {}) }()
+	go func() { ended <- Run(ctx, env, r.spec, 0, func() {}) }()
 	for range 2 {
 		select {
 		case <-tried:

@@ -1,9 +1,11 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -42,7 +44,6 @@ func GarbageKey(id string) string { return job.Folder(id) + "/litter" }
 type upkeep struct {
 	*sink
 	garbage []Garbage
-	trimmed int64
 	pruned  time.Time
 }
 
@@ -55,12 +56,12 @@ func newUpkeep(s *sink, state *ledger.State) (*upkeep, error) {
 	return u, err
 }
 
-func (u *upkeep) run(ctx context.Context) {
-	retry.Forever(ctx, u.env.Logger.With("job", u.spec.ID), "tidy the speed layer's rows", func(ctx context.Context) error {
+func (s *sink) keepTidy(ctx context.Context, round func(context.Context) error) {
+	retry.Forever(ctx, s.env.Logger.With("job", s.spec.ID), "tidy the speed layer's rows", func(ctx context.Context) error {
 		if !retry.Sleep(ctx, upkeepEvery) {
 			return nil
 		}
-		return u.round(ctx)
+		return round(ctx)
 	})
 }
 
@@ -78,18 +79,22 @@ func (u *upkeep) round(ctx context.Context) error {
 			}
 		}
 	}
-	return errors.Join(append(failures, u.sweep(ctx), u.pruneRuns(ctx), u.trim(ctx, view))...)
+	visible, err := view.Progress(u.spec.ID)
+	if err != nil {
+		return err
+	}
+	return errors.Join(append(failures, u.discardHelpersTails(ctx, view.State), u.sweep(ctx), u.pruneRuns(ctx), u.trim(ctx, visible.Unread()))...)
 }
 
-func (u *upkeep) trim(ctx context.Context, view catalog.View) error {
-	visible, err := view.Progress(u.spec.ID) // the ledger has only what was committed
-	if err != nil || visible.Offset == u.trimmed {
+// trim takes a position from the ledger, which has only what was committed.
+func (s *sink) trim(ctx context.Context, before int64) error {
+	if before == s.trimmed {
+		return nil
+	}
+	if err := s.env.Log.Trim(ctx, s.spec.Output(s.lane), before); err != nil {
 		return err
 	}
-	if err := u.env.Log.Trim(ctx, u.spec.Output(), visible.Offset); err != nil {
-		return err
-	}
-	u.trimmed = visible.Offset
+	s.trimmed = before
 	return nil
 }
 
@@ -179,8 +184,8 @@ func (u *upkeep) change(ctx context.Context, t *table, d calendar.Day, below int
 		old = append(old, store.Segment{Run: run, Days: days, ToSeq: below})
 	}
 	for _, r := range u.progress.Runs {
-		if r.From < below {
-			old = append(old, store.Segment{Run: r.Run, Days: days, ToSeq: below})
+		if r.From < below { // a helper may be inserting beyond To
+			old = append(old, store.Segment{Run: r.Run, Days: days, ToSeq: min(below, cmp.Or(r.To, below))})
 		}
 	}
 	u.discard(t, old...)
@@ -229,28 +234,31 @@ func (u *upkeep) sweep(ctx context.Context) error {
 // pruneRuns forgets the ended runs of which no row is left, so that restarts do not pile up in the progress.
 func (u *upkeep) pruneRuns(ctx context.Context) error {
 	u.mu.Lock()
-	ended := len(u.progress.Runs) - 1
+	ended := map[store.Run]bool{}
+	for _, r := range u.progress.Runs[:len(u.progress.Runs)-1] {
+		ended[r.Run] = true
+	}
 	u.mu.Unlock()
-	if ended == 0 || u.env.Now().Sub(u.pruned).Microseconds() < Grace {
-		return nil
+	helpers, err := Helpers(u.env.Ledger.State(), u.spec.ID)
+	for _, h := range helpers {
+		delete(ended, h.Runs[len(h.Runs)-1].Run)
+	}
+	if err != nil || len(ended) == 0 || u.env.Now().Sub(u.pruned).Microseconds() < Grace {
+		return err
 	}
 	u.pruned = u.env.Now()
 	contents, err := u.env.Warehouse.Contents(ctx)
 	if err != nil {
 		return err
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.progress.Runs = slices.DeleteFunc(u.progress.Runs, func(r catalog.SinkRun) bool {
-		for _, runs := range contents {
-			if len(runs[r.Run]) > 0 {
-				return false
-			}
-		}
-		return r.Run != u.sink.run
-	})
-	if len(u.progress.Runs) > ended {
+	for _, runs := range contents {
+		maps.DeleteFunc(ended, func(run store.Run, _ bool) bool { return len(runs[run]) > 0 })
+	}
+	if len(ended) == 0 {
 		return nil
 	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.progress.Runs = slices.DeleteFunc(u.progress.Runs, func(r catalog.SinkRun) bool { return ended[r.Run] })
 	return u.write(ctx, u.progressEntry())
 }

@@ -63,7 +63,7 @@ type task struct {
 
 	// What waits for the next commit.
 	shuffle   shuffle
-	output    job.Outbox
+	output    output
 	publisher publisher
 	taken     map[string]int64
 	failures  map[string]catalog.Failures
@@ -73,7 +73,7 @@ type task struct {
 // Run works until ctx is done or something fails. It calls healthy after each commit, and once it has run for a while.
 func Run(ctx context.Context, env Env, spec job.Spec, index int, healthy func()) (err error) {
 	t := &task{
-		env: env, spec: spec, index: index, healthy: healthy, graph: spec.Graph(), output: job.Outbox{Partition: spec.Output(), Limit: env.Log.MaxRecordBytes()},
+		env: env, spec: spec, index: index, healthy: healthy, graph: spec.Graph(), output: newOutput(spec, index, env.Log.MaxRecordBytes()),
 		shuffle: newShuffle(spec, env.Log.MaxRecordBytes()), taken: map[string]int64{}, failures: map[string]catalog.Failures{}, trimmed: time.Now(), directed: -1,
 		outdated: map[string][]calendar.Day{},
 	}
@@ -109,7 +109,7 @@ func (t *task) prepare(ctx context.Context) (err error) {
 		Dimensions: t.env.Dimensions, Snapshot: t.snapshot, Switches: true, State: t.state, Days: calendar.AllDays, MaxBytes: 4 * commitBytes,
 		Shuffle: t.send, Publish: t.publish, Publishes: t.publishes,
 		Write: func(table *plan.Table, day calendar.Day, b *column.Batch) error {
-			t.setAside(table, b, t.output.AddRows(table.Name, int64(day), b))
+			t.setAside(table, b, t.output.addRows(table.Name, day, b))
 			return nil
 		},
 		Fail: func(table *plan.Table, _ calendar.Day, count int64, reason, row string) {
@@ -138,13 +138,13 @@ func (t *task) setAside(table *plan.Table, b *column.Batch, rows []int32) {
 		fields[i] = column.Field{Name: "#" + strconv.Itoa(i+1), Type: b.Cols[i].Type}
 	}
 	for _, row := range rows {
-		t.fail(table, 1, fmt.Sprintf("the row is larger than the %d bytes that the log takes", t.output.Limit), flow.Describe(fields, b, row, t.spec.Plan.Zone))
+		t.fail(table, 1, fmt.Sprintf("the row is larger than the %d bytes that the log takes", t.env.Log.MaxRecordBytes()), flow.Describe(fields, b, row, t.spec.Plan.Zone))
 	}
 }
 
 // full reports whether enough waits for a commit.
 func (t *task) full() bool {
-	return t.output.Bytes()+t.shuffle.bytes()+t.state.PendingBytes()+t.publisher.bytes >= commitBytes
+	return t.output.bytes()+t.shuffle.bytes()+t.state.PendingBytes()+t.publisher.bytes >= commitBytes
 }
 
 // drain runs the steps on all the rows that wait, with commits in between if that takes much.
@@ -171,7 +171,7 @@ func (t *task) commit(ctx context.Context, marker *job.Marker) error {
 		return err
 	}
 	t.state.SetCheckpoint(saved)
-	if err := t.write(ctx, slices.Concat(t.shuffle.take(), t.publisher.take(), t.output.Take())); err != nil {
+	if err := t.write(ctx, slices.Concat(t.shuffle.take(), t.publisher.take(), t.output.take())); err != nil {
 		return err
 	}
 	t.healthy()
@@ -215,11 +215,10 @@ func (t *task) report(marker *job.Marker) error {
 	for name, n := range t.taken {
 		rows[name] = n
 	}
-	body, err := json.Marshal(job.Report{
+	err := t.output.report(job.Report{
 		Task: t.index, Rows: rows, Failures: t.failures, Outdated: t.outdated, Marker: marker, Applied: t.saved.Applied,
 		Progress: catalog.TaskProgress{Sources: t.saved.Sources, StateBytes: t.state.Bytes(), Joins: t.flow.Matches(), Steps: t.flow.StateSizes()},
 	})
-	t.output.Add(job.Frame{Kind: job.Done, Body: body})
 	t.saved.Applied = nil
 	clear(t.taken)
 	clear(t.failures)
