@@ -54,6 +54,11 @@ func withLive(ctx context.Context, o options, t *traffic, measure func(*live) er
 		return err
 	}
 	defer func() { err = errors.Join(err, project.Close()) }()
+	if o.partitions > 0 {
+		if err := setPartitions(project, o.partitions); err != nil {
+			return err
+		}
+	}
 	l := &live{traffic: t, acked: make([]time.Time, t.requests)}
 	if l.Server, err = project.Up(ctx); err != nil {
 		return err

@@ -4,6 +4,7 @@
 //	latency  from acknowledgement to visible, at half that rate
 //	load     an embedded load against DuckDB on the same file
 //	scale    ten times the events, and ten times the groups
+//	tasks    what a trickle costs with few partitions, and with many
 //
 // Each part checks its answer against a count of its own or DuckDB's, and prints a
 // Markdown table. The command exits with 1 if an answer is wrong or a target is missed.
@@ -29,19 +30,20 @@ type options struct {
 	sustain, latency     time.Duration
 	loadEvents, baseline int
 	cities, runs         int
+	partitions           int // 0 for the default
 }
 
-var parts = map[string]func(context.Context, options) error{"sustain": sustain, "latency": latency, "load": load, "scale": scale}
+var parts = map[string]func(context.Context, options) error{"sustain": sustain, "latency": latency, "load": load, "scale": scale, "tasks": tasks}
 
 func main() {
 	var o options
-	chosen := flag.String("parts", "load,scale,latency,sustain", "the parts to run")
+	chosen := flag.String("parts", "load,scale,tasks,latency,sustain", "the parts to run")
 	flag.StringVar(&o.binary, "binary", "bin/tideline", "the program to measure")
 	flag.StringVar(&o.python, "python", "python3", "a Python that has the duckdb package")
 	flag.IntVar(&o.rate, "rate", 100_000, "sustain: events a second; latency sends half as many")
 	flag.IntVar(&o.perRequest, "request-events", 1000, "sustain, latency: events in a request")
 	flag.DurationVar(&o.sustain, "sustain-for", 10*time.Minute, "sustain: how long to send")
-	flag.DurationVar(&o.latency, "latency-for", time.Minute, "latency: how long to send")
+	flag.DurationVar(&o.latency, "latency-for", time.Minute, "latency, tasks: how long to send")
 	flag.IntVar(&o.loadEvents, "load-events", 5_000_000, "load: events in the file")
 	flag.IntVar(&o.baseline, "scale-events", 1_500_000, "scale: events in the smallest case")
 	flag.IntVar(&o.cities, "scale-groups", 500, "scale: groups in each minute of the smallest case")
@@ -61,7 +63,7 @@ func main() {
 func (o options) check(names []string) error {
 	for _, name := range names {
 		if parts[name] == nil {
-			return fmt.Errorf("there is no part %q: choose from sustain, latency, load and scale", name)
+			return fmt.Errorf("there is no part %q: choose from sustain, latency, load, scale and tasks", name)
 		}
 	}
 	switch {

@@ -43,6 +43,8 @@ func (r *Reader) Read(ctx context.Context, w store.Warehouse, segments []store.S
 	})
 	switch {
 	case len(segments) == 0 || r.Range.Empty():
+	case r.wantsFirstBuckets():
+		err = r.firstBuckets(ctx, w, segments, merged, &given)
 	case r.sliced():
 		err = r.inSlices(segments, func(slice Range, segments []store.Segment) (int, error) {
 			err := r.merge(ctx, w, slice, segments, merged)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -87,5 +88,39 @@ func TestRetractingDetailIsReadOnlyUpToItsLimit(t *testing.T) {
 		}
 		require.Equal(t, first(left), first(got), name)
 		require.LessOrEqual(t, house.rows, c.most, name)
+	}
+}
+
+func TestTheFirstWindowsCostNoMoreWithMoreHistory(t *testing.T) {
+	zone := must(calendar.LoadZone("America/Los_Angeles"))
+	for name, hop := range map[string]*plan.Hop{"tumble": nil, "hop": {Slide: 10 * calendar.Minute, Size: 3 * calendar.Hour}} {
+		var all []event
+		for i := range int64(2000) {
+			all = append(all, event{at: at("2026-02-25T08:10:00Z") + i*17*calendar.Minute, city: []string{"a", "b"}[i%2], amount: i})
+		}
+		f := stored(t, windows(5*calendar.Minute, hop, false), zone, all...)
+		days := calendar.Days{From: zone.DayOf(all[0].at), To: zone.DayOf(all[len(all)-1].at) + 1}
+		read := func(descending bool, limit int) (rows [][2]int64, scanned int) {
+			house := &metered{Warehouse: f.warehouse}
+			q := tableread.Query{Columns: []int{start, total}, Order: []plan.Order{{Descending: descending}}, Limit: limit}
+			require.NoError(t, must(f.prepare(q)).Read(t.Context(), house, []store.Segment{{Run: 1, Days: days, ToSeq: math.MaxInt64}}, func(b *column.Batch) error {
+				for _, row := range b.Sel {
+					rows = append(rows, [2]int64{b.Cols[0].Ints[row], must(strconv.ParseInt(b.Cols[1].Get(int(row)).Format(b.Cols[1].Type, zone), 10, 64))})
+				}
+				return nil
+			}))
+			if slices.SortFunc(rows, func(a, b [2]int64) int { return slices.Compare(a[:], b[:]) }); descending {
+				slices.Reverse(rows)
+			}
+			return rows, house.rows
+		}
+		for _, descending := range []bool{false, true} {
+			want, whole := read(descending, 0)
+			got, scanned := read(descending, 10)
+			require.Equal(t, want[:10], got[:10], name)
+			require.Less(t, scanned, whole/5, name)
+			got, _ = read(descending, math.MaxInt32)
+			require.Equal(t, want, got, name)
+		}
 	}
 }

@@ -34,6 +34,9 @@ import (
 )
 
 const (
+	// Each insert is a part that ClickHouse must merge, so a round of them takes insertShare for
+	// each table that it writes, up to insertEvery.
+	insertShare = 100 * time.Millisecond
 	insertEvery = 600 * time.Millisecond
 	insertBytes = 8 << 20
 	// During a long epoch the progress is written again this often, to show that the job is at work.
@@ -199,12 +202,12 @@ func (s *sink) step(ctx context.Context) error {
 	if err := s.announce(ctx); err != nil {
 		return err
 	}
-	began, inserted := time.Now(), false
+	began, pace := time.Now(), time.Duration(0)
 	inserts, insertCtx := errgroup.WithContext(ctx)
 	inserts.SetLimit(4)
 	for _, t := range s.tables {
 		if rows := t.pending; len(rows) > 0 {
-			t.pending, inserted = nil, true
+			t.pending, pace = nil, min(pace+insertShare, insertEvery)
 			inserts.Go(func() error { return s.env.Warehouse.Insert(insertCtx, t.Layout, s.run, rows) })
 		}
 	}
@@ -214,8 +217,8 @@ func (s *sink) step(ctx context.Context) error {
 	if err := s.commit(ctx); err != nil {
 		return err
 	}
-	if inserted && bytes < insertBytes {
-		retry.Sleep(ctx, insertEvery-time.Since(began))
+	if bytes < insertBytes {
+		retry.Sleep(ctx, pace-time.Since(began))
 	}
 	return nil
 }

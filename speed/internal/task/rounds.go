@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	// A task ends its reading busyEpoch after the last epoch's, or idleEpoch after it once
-	// it runs out of input. The others follow as soon as they hear of it.
+	// A task ends its reading busyEpoch after the last epoch's, or idleEpoch after it once it runs out of
+	// input. The others follow as soon as they hear of it. Every task signals every other, so
+	// idleEpoch is that of up to four tasks, and grows with their number up to busyEpoch.
 	busyEpoch = time.Second
-	idleEpoch = 400 * time.Millisecond
+	idleEpoch = 200 * time.Millisecond
 	// A task that has taken bulkEvents has run out only after bulkPause without any. Changes
 	// to a row cancel within an epoch, so a bulk load costs less in long ones.
 	bulkEvents = 1 << 16
@@ -113,13 +114,14 @@ func (t *task) epochLeft(took bool, lastTaken time.Time) time.Duration {
 	for _, n := range t.taken {
 		events += n
 	}
+	idle := min(busyEpoch, idleEpoch*time.Duration(max(t.spec.Tasks, 4))/4)
 	switch {
 	case took:
 		return busyEpoch - since
 	case events >= bulkEvents:
-		return min(busyEpoch-since, max(idleEpoch-since, bulkPause-time.Since(lastTaken)))
+		return min(busyEpoch-since, max(idle-since, bulkPause-time.Since(lastTaken)))
 	}
-	return idleEpoch - since
+	return idle - since
 }
 
 // endRound works off what waits, and commits with the task's marker.
