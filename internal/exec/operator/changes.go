@@ -12,11 +12,13 @@ import (
 // changes is a batch of input grouped by key. It reuses its memory from one batch to the next.
 type changes struct {
 	arena
-	batch   *column.Batch
-	keys    []string // in the order in which they first came
-	slots   []int32  // a hash table of the keys' numbers plus one; a Go map took a third of a session's time
-	groups  []int32  // for each selected row, the number of its key
-	ends    []int32  // for each key, where its rows end in rows
+	batch *column.Batch
+	keys  []string // in the order in which they first came
+	// slots is a hash table, with the top half of a key's hash above its number plus one. A Go map took a
+	// third of a session's time. It is sized by the keys and not the rows, to stay in the CPU's cache.
+	slots   []uint64
+	groups  []int32 // for each selected row, the number of its key
+	ends    []int32 // for each key, where its rows end in rows
 	rows    []int32
 	entries []state.Entry
 	scratch []byte
@@ -24,12 +26,16 @@ type changes struct {
 
 // group takes the rows of b, with the given key columns.
 func (c *changes) group(b *column.Batch, keys []*column.Vector) {
-	size := 2 << bits.Len(uint(b.Len()))
+	size := 2 << bits.Len(uint(min(b.Len(), max(len(c.keys), 32))))
 	c.slots = slices.Grow(c.slots[:0], size)[:size]
 	clear(c.slots)
 	c.batch, c.keys, c.groups, c.ends = b, c.keys[:0], c.groups[:0], c.ends[:0]
 	for _, row := range b.Sel {
-		number := c.number(c.encode(keys, row))
+		c.scratch = column.AppendKey(c.scratch[:0], keys, row)
+		number, added := c.number(column.String(c.scratch))
+		if added {
+			c.keys[number] = c.encode(keys, row)
+		}
 		c.groups = append(c.groups, number)
 		c.ends[number]++
 	}
@@ -46,16 +52,31 @@ func (c *changes) group(b *column.Batch, keys []*column.Vector) {
 
 var keySeed = maphash.MakeSeed()
 
-// number finds a key, or adds it.
-func (c *changes) number(key string) int32 {
-	for at := maphash.String(keySeed, key); ; at++ {
-		slot := &c.slots[at&uint64(len(c.slots)-1)]
-		if *slot == 0 {
+// number finds a key, or adds it without a copy.
+func (c *changes) number(key string) (number int32, added bool) {
+	hash := maphash.String(keySeed, key) >> 32
+	for at := hash; ; at++ {
+		switch slot := &c.slots[at&uint64(len(c.slots)-1)]; {
+		case *slot == 0:
 			c.keys, c.ends = append(c.keys, key), append(c.ends, 0)
-			*slot = int32(len(c.keys))
+			if *slot = hash<<32 | uint64(len(c.keys)); 2*len(c.keys) > len(c.slots) {
+				c.grow()
+			}
+			return int32(len(c.keys) - 1), true
+		case *slot>>32 == hash && c.keys[uint32(*slot)-1] == key:
+			return int32(uint32(*slot) - 1), false
 		}
-		if c.keys[*slot-1] == key {
-			return *slot - 1
+	}
+}
+
+func (c *changes) grow() {
+	old := c.slots
+	c.slots = make([]uint64, 4*len(old))
+	for _, slot := range old {
+		for at := slot >> 32; slot != 0; at++ {
+			if free := &c.slots[at&uint64(len(c.slots)-1)]; *free == 0 {
+				*free, slot = slot, 0
+			}
 		}
 	}
 }
