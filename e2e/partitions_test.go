@@ -1,9 +1,8 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
-	"slices"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,7 +24,10 @@ sources:
 
 func TestPartitionsAreRaisedWithNoEventDoubled(t *testing.T) {
 	t.Parallel()
-	s := harness.Up(t, partitionedProject(2))
+	s := harness.New(t, partitionedProject(2))
+	lake := t.TempDir()
+	s.Flags = []string{"--lake", lake}
+	s.Start()
 	send := func(source, pattern string, from, to int) {
 		var events []string
 		for id := from; id < to; id++ {
@@ -45,14 +47,16 @@ func TestPartitionsAreRaisedWithNoEventDoubled(t *testing.T) {
 	s.Run("delete", "ods_orders", "--where", "id = 39", "--yes")
 
 	s.Write(partitionedProject(5))
-	require.Equal(t, "rebuild  dws_paid\nrebuild  dws_parcels\n", s.Run("check", "--plan"))
+	require.Equal(t, "rebuild  dws_paid\nrebuild  dws_parcels\n", s.Run("check", "--plan", "--project", s.Project))
 	s.Stop()
 	s.Start()
 	s.Expect("dws_paid", "39 10")
 	s.Run("wait")
 	s.Await("the new partitions take events", func() bool {
 		send("ods_parcels", parcel(2, "delivered"), 0, 30)
-		return len(sourceCounts(t, s, "ods_parcels").Ends) == 5 && sourceCounts(t, s, "ods_parcels").Ends[4].Offset > 0
+		files, err := filepath.Glob(filepath.Join(lake, s.Name, "ods_parcels", "dt=*", "p4-*.parquet"))
+		require.NoError(t, err)
+		return len(files) > 0
 	})
 	send("ods_orders", event, 40, 50)
 	send("ods_orders", event, 0, 39) // copies
@@ -72,15 +76,4 @@ func TestPartitionsAreRaisedWithNoEventDoubled(t *testing.T) {
 	s.Stop()
 	s.Write(partitionedProject(2))
 	require.Contains(t, harness.Command(t, s.Env, s.UpArgs()...).Stderr, "can only be raised")
-}
-
-type counts struct {
-	Name string
-	Ends []struct{ Offset int64 }
-}
-
-func sourceCounts(t *testing.T, s *harness.Server, name string) counts {
-	var status struct{ Sources []counts }
-	require.NoError(t, json.Unmarshal([]byte(s.Run("status", "--json")), &status))
-	return status.Sources[slices.IndexFunc(status.Sources, func(c counts) bool { return c.Name == name })]
 }

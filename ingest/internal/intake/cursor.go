@@ -48,27 +48,24 @@ func allLanes() (all []int) {
 	return all
 }
 
-// lag counts the offsets yet to be taken in, of some lanes.
-func (c *cursors) lag(now inboxState, of []int) (total int64) {
+// lag counts the offsets of some lanes that are yet to be taken in. It is not 0 before
+// their readers have seen to a change of lineage, since that can take them back.
+func (at *cursors) lag(now inboxState, of []int) (total int64) {
+	var least int64
 	for _, lane := range of {
-		total += c[lane].lag(now, lane)
-	}
-	return total
-}
-
-// lag is not 0 before the reader has seen to a change of lineage, since that can take it back.
-func (c cursor) lag(now inboxState, lane int) (total int64) {
-	for p := lane; p < len(now.spans); p += lanes {
-		s := now.spans[p]
-		if p < len(c.Offsets) && !c.remade(now.Lineage) {
-			s.start = c.Offsets[p]
+		c := at[lane]
+		for p := lane; p < len(now.spans); p += lanes {
+			s := now.spans[p]
+			if p < len(c.Offsets) && !c.remade(now.Lineage) {
+				s.start = c.Offsets[p]
+			}
+			total += max(s.end-s.start, 0)
 		}
-		total += max(s.end-s.start, 0)
+		if len(now.spans) > 0 && len(c.Epochs) > 0 && !c.under(now.Lineage).Equal(c.Lineage) {
+			least = 1
+		}
 	}
-	if len(now.spans) > 0 && len(c.Epochs) > 0 && !c.under(now.Lineage).Equal(c.Lineage) {
-		return max(total, 1)
-	}
-	return total
+	return max(total, least)
 }
 
 // inboxState is a user's topic at one moment.
