@@ -154,11 +154,12 @@ func (s *Service) runPart(ctx context.Context, id string, part, tasks int) {
 
 // whileUnchanged calls run with a context that ends when the job's work changes.
 func (s *Service) whileUnchanged(ctx context.Context, id string, isSink bool, run func(context.Context, job.Spec) error) error {
-	view, err := catalog.Read(s.tasks.Ledger.State())
+	// It is the stored deployment, as in watch. A view's may be ahead of that, and would always seem changed.
+	stored, err := ledger.Get[catalog.Deployment](s.tasks.Ledger.State(), catalog.DeploymentKey)
 	if err != nil {
 		return err
 	}
-	spec, found := job.Find(view.Deployment, id)
+	spec, found := job.Find(stored, id)
 	if !found {
 		<-ctx.Done()
 		return nil

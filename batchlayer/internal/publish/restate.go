@@ -92,7 +92,7 @@ func (r *run) restate(ctx context.Context, l *lease) (err error) {
 		return err
 	}
 	r.report.Status = Running
-	for _, step := range []func(context.Context) error{s.begin, s.pause, s.computeAll, s.settle} {
+	for _, step := range []func(context.Context) error{s.begin, s.pause, s.computeAll, s.overtake, s.settle} {
 		if err := step(ctx); err != nil {
 			return errors.Join(err, s.giveUp(ctx, err))
 		}
@@ -256,6 +256,28 @@ func (s *restatement) enter(day calendar.Day, layoutID string, part catalog.Publ
 	}
 	s.edited[day].Tables[layoutID] = part
 	return nil
+}
+
+// pauseTimeout is for a replaced job that does not run, and so never pauses.
+const pauseTimeout = 10 * time.Second
+
+// overtake waits until the new jobs show all that the ones they replace do, so that the switch takes nothing else out of an answer.
+func (s *restatement) overtake(ctx context.Context) error {
+	began := time.Now()
+	return s.awaitAll(ctx, func(v catalog.View, t *plan.Table, job string) (bool, error) {
+		old := v.Live.Feeds[t.Name]
+		if old == "" || old == job {
+			return true, nil
+		}
+		answer, errAnswer := inputs.Answered(v, old)
+		former, errFormer := v.Progress(old)
+		next, errNext := v.Progress(job)
+		if err := errors.Join(errAnswer, errFormer, errNext); err != nil {
+			return false, err
+		}
+		paused, shown := answer.Request == s.cuts.request.ID || time.Since(began) > pauseTimeout, former.Offsets()
+		return paused && !slices.ContainsFunc(t.Sources, func(name string) bool { return !next.Reached(name, shown[name]) }), nil
+	})
 }
 
 // settle switches the days and the release, and lets the jobs go on.

@@ -87,6 +87,7 @@ func (s *shop) open() (stop func()) {
 			s.request(random.Int(), http.MethodPost, "/v1/batch", "", s.days(random.IntN(shopDays), 1))
 		})
 	}
+	every(5, 90*time.Second, s.removeStray)
 	return func() { cancel(); clients.Wait() }
 }
 
@@ -120,6 +121,13 @@ func (s *shop) send(random *rand.Rand) {
 		return
 	}
 	s.insist(random.Int(), "/v1/sources/"+source+"/events", key, body.String())
+}
+
+// removeStray sends a payment for no order, and deletes it. No total may show either.
+func (s *shop) removeStray(random *rand.Rand) {
+	id := -1 - random.Int64N(1<<50)
+	s.insist(random.Int(), "/v1/sources/ods_payments/events", fmt.Sprint(id), fmt.Sprintf(`{"at": "%sT12:00:00Z", "id": %d}`, s.day(0), id))
+	s.request(random.Int(), http.MethodPost, "/v1/sources/ods_payments/delete", "", fmt.Sprintf(`{"where": "id = %d"}`, id))
 }
 
 func (s *shop) produce(random *rand.Rand, lines string) {

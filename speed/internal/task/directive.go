@@ -135,7 +135,10 @@ func (t *task) apply(d *job.Directive) error {
 	if t.index == 0 {
 		t.saved.Applied = d
 	}
-	t.saved.Paused = len(d.Revisions) > 0
+	t.saved.Paused = false
+	for name, r := range d.Revisions { // a job that began with them all goes on, to overtake the one that it replaces
+		t.saved.Paused = t.saved.Paused || t.spec.Revisions[name].Number < r.Number
+	}
 	t.revise(d.Revisions)
 	for _, s := range d.Switches {
 		former := at(t.inForce[s.Dimension], s.Day)

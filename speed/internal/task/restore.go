@@ -50,7 +50,7 @@ type checkpoint struct {
 	Directed bool     `json:"directed,omitempty"`
 	Request  int64    `json:"request,omitempty"`
 	Muted    []string `json:"muted,omitempty"`
-	// Revisions are those that it reads. Mend is set in the epoch that takes up new ones, and Paused if the last request had any.
+	// Revisions are those that it reads. Mend is set in the epoch that takes up new ones, and Paused if the last request had any that the job began without.
 	Revisions map[string]source.Revision `json:"revisions,omitempty"`
 	Mend      *mend                      `json:"mend,omitempty"`
 	Paused    bool                       `json:"paused,omitempty"`
