@@ -195,7 +195,7 @@ func (g *generator) derived(aggregates []*aggregate) (r *relation, timed bool) {
 			"SELECT v.size, count(c) AS groups FROM (VALUES (1), (2), (NULL), (99)) v(size) LEFT JOIN %s a ON a.c = v.size GROUP BY ALL")
 		forms = append(forms, "SELECT c, s FROM %s a ORDER BY s DESC, c LIMIT 5 OFFSET 1")
 		if !a.timed() {
-			forms = append(forms, "SELECT "+list("c", "dense_rank() OVER (ORDER BY c DESC) AS place", "c / sum(c) OVER () AS share")+" FROM %s a")
+			forms = append(forms, "SELECT "+list("c", "dense_rank() OVER (ORDER BY c DESC) AS place", either("c / sum(c) OVER ()", "c / nullif(sum(c) OVER (), 0)")+" AS share")+" FROM %s a")
 		}
 		return over(fmt.Sprintf(pick(g.dice, forms...), in.name), in), false
 	}
@@ -214,7 +214,11 @@ func (g *generator) derived(aggregates []*aggregate) (r *relation, timed bool) {
 		"SELECT coalesce(a.w, b.w) AS w, a.c, b.s FROM (SELECT * FROM %[1]s p WHERE c = 1) a FULL JOIN (SELECT w, max(s) AS s FROM %[1]s q WHERE c > 1 GROUP BY 1) b ON a.w = b.w",
 	}
 	if !strings.Contains(a.groups[0].expr, "AS date") {
-		forms = append(forms, "SELECT "+trunc(pick(g.dice, "day", "month"), "w")+" AS w, max(c) AS peak, sum(s) AS s FROM %s a GROUP BY 1",
+		unit := pick(g.dice, "day", "month")
+		if strings.Contains(a.groups[0].expr, "week") { // a range of months would cut a week, and is refused
+			unit = "day"
+		}
+		forms = append(forms, "SELECT "+trunc(unit, "w")+" AS w, max(c) AS peak, sum(s) AS s FROM %s a GROUP BY 1",
 			"SELECT "+list("sum(c) OVER (ORDER BY w RANGE "+interval(1500)+" PRECEDING) AS lately")+" FROM %s a",
 			"SELECT a.w, a.c, b.c AS before FROM %[1]s a LEFT JOIN (SELECT w, sum(c) AS c FROM %[1]s p GROUP BY 1) b ON b.w = a.w - INTERVAL '24 hours'")
 	}

@@ -48,7 +48,7 @@ const shopDays, topicPartitions = 3, 7
 // shop is the clients: one sends, one reads and one publishes days.
 type shop struct {
 	*simulation
-	firstDay time.Time
+	dates []string // those with events, and the next
 
 	mu       sync.Mutex
 	payments []int // the order of each that has been offered
@@ -56,10 +56,14 @@ type shop struct {
 }
 
 func newShop(s *simulation) *shop {
-	return &shop{simulation: s, firstDay: time.Now().UTC().Truncate(24*time.Hour).AddDate(0, 0, -shopDays-1)}
+	var dates []string
+	for ago := shopDays + 1; ago > 0; ago-- {
+		dates = append(dates, time.Now().UTC().AddDate(0, 0, -ago).Format(time.DateOnly))
+	}
+	return &shop{simulation: s, dates: dates}
 }
 
-func (s *shop) day(n int) string { return s.firstDay.AddDate(0, 0, n%shopDays).Format(time.DateOnly) }
+func (s *shop) day(n int) string { return s.dates[n%shopDays] }
 
 // open starts the clients. stop returns when all that was offered is acknowledged.
 func (s *shop) open() (stop func()) {
@@ -92,7 +96,7 @@ func (s *shop) open() (stop func()) {
 }
 
 func (s *shop) days(first, n int) string {
-	return fmt.Sprintf(`{"from": %q, "to": %q}`, s.day(first), s.firstDay.AddDate(0, 0, first+n).Format(time.DateOnly))
+	return fmt.Sprintf(`{"from": %q, "to": %q}`, s.day(first), s.dates[first+n])
 }
 
 // send offers new orders with a copy of an old one, or payments for orders that have been acknowledged.
