@@ -16,6 +16,8 @@ import (
 const (
 	// The sample of keys is halved when it has over mostSampled rows, if leastSampled are then left.
 	mostSampled, leastSampled = 1 << 14, 1 << 10
+	// The sample is given up when it has made this many more pairs than the join has rows, as a hot key does.
+	sparePairs = 1 << 20
 	// A key's level is the number of leading zeros of its hash. These three follow the levels.
 	nullLevel, totalLevel, lowestLevel = 65, 66, 67
 )
@@ -40,6 +42,7 @@ type MatchRate struct {
 	// counts has, by level, each side's rows and then each side's unmatched ones.
 	counts, saved [lowestLevel + 1][4]int64
 	scratch       []byte
+	pairs         int64 // since the task started
 }
 
 // NewMatchRate returns the MatchRate of a StreamJoin or AsOf that has keys, or of a Lookup.
@@ -63,9 +66,26 @@ func NewMatchRate(n *plan.Node, zone *calendar.Zone, tables Tables) (*MatchRate,
 		spec := new(*n.StreamJoin)
 		spec.KeepLeft, spec.KeepRight, spec.Mark = true, true, false
 		outer.StreamJoin, outer.Fields, m.keys = spec, PairFields(n), [2][]int{spec.LeftKeys, spec.RightKeys}
-		m.Sample, err = NewJoin(&outer, zone, tables, ignoreFailures, SinkFunc(m.countUnmatched))
+		var join Stateful
+		join, err = NewJoin(&outer, zone, tables, ignoreFailures, SinkFunc(m.countUnmatched))
+		m.Sample = boundedSample{join, m}
 	}
 	return m, err
+}
+
+// boundedSample keeps a figure for the status page from costing as much as the join.
+type boundedSample struct {
+	Stateful
+	rate *MatchRate
+}
+
+// Apply implements Stateful.
+func (s boundedSample) Apply(input int, b *column.Batch) (*column.Batch, error) {
+	if m := s.rate; m.pairs > sparePairs+m.counts[totalLevel][0]+m.counts[totalLevel][1] {
+		m.counts[lowestLevel][0] = nullLevel
+		return nil, nil
+	}
+	return s.Stateful.Apply(input, b)
 }
 
 func ignoreFailures(*column.Batch, *expr.Failures) error { return nil }
@@ -108,6 +128,7 @@ func (m *MatchRate) sampled(from, counter int) (total int64) {
 }
 
 func (m *MatchRate) countUnmatched(b *column.Batch) error {
+	m.pairs += int64(b.Len())
 	right := &column.Batch{Cols: b.Cols[m.width:]}
 	keys := [2][]*column.Vector{b.Pick(m.keys[0]).Cols, right.Pick(m.keys[1]).Cols}
 	for _, row := range b.Sel {
@@ -134,8 +155,11 @@ func (m *MatchRate) Counting(find Finder) Finder {
 	}
 }
 
-// Matches returns the counts of the left side, or of the right for 1.
+// Matches returns the counts of the left side, or of the right for 1. It has none once the sample is given up.
 func (m *MatchRate) Matches(side int) Matches {
+	if m.lowest() == nullLevel {
+		return Matches{Estimated: true}
+	}
 	rows := m.counts[totalLevel][side]
 	matches := Matches{Rows: rows, Matched: rows - m.counts[nullLevel][side], Estimated: m.lowest() > 0}
 	if sampled := m.sampled(m.lowest(), side); sampled > 0 {

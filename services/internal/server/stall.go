@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -25,7 +26,7 @@ const (
 // but only this shows that no process runs it at all.
 type pulse struct {
 	mu      sync.Mutex
-	offsets map[string]int64 // of each job's output
+	offsets map[string]int64 // in the ledger, of each job's progress, which a long epoch also writes
 	moved   time.Time
 }
 
@@ -34,9 +35,7 @@ func (p *pulse) still(state *ledger.State, now time.Time) time.Duration {
 	offsets := map[string]int64{}
 	if view, err := catalog.Read(state); err == nil { // status reports a catalog that it cannot read
 		for id := range view.Jobs {
-			if progress, err := view.Progress(id); err == nil {
-				offsets[id] = progress.Offset
-			}
+			offsets[id] = state.Version(path.Dir(catalog.ProgressKey(id)))
 		}
 	}
 	p.mu.Lock()
