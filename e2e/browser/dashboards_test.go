@@ -56,7 +56,9 @@ func TestRangesAndFiltersLiveInTheAddress(t *testing.T) {
 	b.filter(markup)
 	b.sees(revenue, "«$7.00»")
 	b.click(".filter summary")
+	b.sees(".filter .values", "Pune") // until the list is there, the button may move
 	b.click("button[name=clear]")
+	b.sees(".filter summary", "«All»")
 	b.filter("Pune")
 	b.sees(revenue, "«$330.50»")
 	b.choose("range", "Custom")

@@ -22,7 +22,10 @@ func TestTheDemoIsReadyForItsScreenshot(t *testing.T) {
 	s.Args, s.Env = []string{"demo", "--listen", s.Address}, nil
 	s.Start()
 	require.Eventually(t, func() bool { return strings.Contains(s.Log(), "The dashboard is at") }, 5*time.Minute, 100*time.Millisecond)
-	s.Await("the week has been sent", func() bool { return len(s.Query("dws_sales_minute?from=today&limit=1").Rows) > 0 })
+	s.Await("the sellers' quiet change log does not hold their ranking back", func() bool {
+		asOf, err := time.Parse(time.RFC3339, s.Query("ads_top_sellers").AsOf)
+		return err == nil && time.Since(asOf) < 6*time.Hour
+	})
 	b := newTab(t, s)
 	b.open("dashboards/sales")
 	b.chartSays(card("Revenue"), "Chart of gmv")

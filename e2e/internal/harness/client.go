@@ -73,6 +73,7 @@ func (s *Server) Send(source string, events ...string) {
 type Answer struct {
 	Columns  []struct{ Name, Type string }
 	Rows     []map[string]json.RawMessage
+	AsOf     string `json:"as_of"`
 	Coverage []struct {
 		Day, Layer string
 		Stale      bool

@@ -22,7 +22,9 @@ func (r reading) readSource(ctx context.Context, q tableread.Query, emit emitFun
 		return err
 	}
 	r.inputs.note(s.Name, held.Archived, held.Revision.Number, q.Range)
-	r.inputs.clock, r.inputs.moving = min(r.inputs.clock, slowest(held.Archived)), true
+	if r.inputs.moving = true; !s.Versioned { // a dimension may be quiet for days, and is not behind for that
+		r.inputs.clock = min(r.inputs.clock, slowest(held.Archived))
+	}
 	scan := newSourceScan(r, s, q, emit)
 	inRange := map[int][]source.File{}
 	for _, day := range slices.Sorted(maps.Keys(held.Days)) {
