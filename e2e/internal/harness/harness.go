@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -103,11 +104,17 @@ func (s *Server) Another(flags ...string) *Server {
 	return other
 }
 
+// givenAddresses keeps two tests from getting one address before either listens on it.
+var givenAddresses sync.Map
+
 // FreeAddress returns a loopback address that nothing listens on.
 func FreeAddress(t testing.TB) string {
 	socket, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	require.NoError(t, socket.Close())
+	if _, given := givenAddresses.LoadOrStore(socket.Addr().String(), true); given {
+		return FreeAddress(t)
+	}
 	return socket.Addr().String()
 }
 
