@@ -153,6 +153,7 @@ type history struct {
 	store          *Store
 	now, committed model
 	added          []fact
+	swept          bool // whether any commit has ended a sweep
 }
 
 const historyKeys = 40
@@ -219,6 +220,9 @@ func (h *history) commit() {
 	if crash != 0 {
 		h.log.append(records)
 		h.committed = h.now.clone()
+		h.swept = h.swept || slices.ContainsFunc(records, func(r record) bool {
+			return len(r.key) > 1 && len(r.value) > 0 && r.value[0]&flagSweepEnd != 0
+		})
 	}
 	if crash <= 1 {
 		h.restart()
@@ -290,9 +294,7 @@ func TestStoreFollowsItsModel(t *testing.T) {
 			}
 			h.dirs = []string{t.TempDir()}
 			h.restart()
-			require.True(t, slices.ContainsFunc(h.log.records, func(r record) bool {
-				return len(r.key) > 1 && len(r.value) > 0 && r.value[0]&flagSweepEnd != 0
-			}), "no sweep ever finished")
+			require.True(t, h.swept, "no sweep ever finished")
 			require.False(t, bytes.Equal(nil, h.store.Checkpoint()))
 		})
 	}
