@@ -139,6 +139,10 @@ func (s *shop) compute(ctx context.Context) (took cost, err error) {
 		return took, err
 	}
 	err = s.with(ctx, "ingest", func(server *rig.Server) (err error) {
+		// A server's first run waits to see whether speed is at work. That day has no events.
+		if _, _, err := server.Command(ctx, "batch", "--day", (day - 2).String()); err != nil {
+			return err
+		}
 		took, err = measure(server.Pid(), func() error {
 			_, _, err := server.Command(ctx, "batch", "--day", day.String())
 			return err

@@ -19,7 +19,7 @@ import (
 const (
 	// SpeedTimeout is how long a run waits for a speed job that shows no progress.
 	SpeedTimeout = 15 * time.Second
-	// stalledTimeout is for a job that has shown none since a run last gave up on it.
+	// stalledTimeout is how long a job has to answer a request if it has shown none since a run last gave up on it.
 	stalledTimeout = time.Second
 )
 
@@ -107,7 +107,7 @@ func (r *run) tryCut(ctx context.Context, b batch, snapshots catalog.InForce, ho
 
 // catchUp waits until the tables' jobs show all events in holdings, and returns those that do not.
 func (r *run) catchUp(ctx context.Context, tables []*plan.Table, holdings engine.Holdings) (behind []string, err error) {
-	_, behind, err = r.awaitJobs(ctx, func(v catalog.View) (pending []string, err error) {
+	_, behind, err = r.awaitJobs(ctx, 0, func(v catalog.View) (pending []string, err error) {
 		for _, t := range tables {
 			job, cuts := feedOf(v, t)
 			progress, err := v.Progress(job)
@@ -126,7 +126,7 @@ func (r *run) catchUp(ctx context.Context, tables []*plan.Table, holdings engine
 
 // awaitCuts waits until the jobs at work, but for some, have answered a request. It returns those that have not.
 func (p *Publisher) awaitCuts(ctx context.Context, request int64, except []string) (catalog.View, []string, error) {
-	return p.awaitJobs(ctx, func(v catalog.View) (pending []string, err error) {
+	return p.awaitJobs(ctx, stalledTimeout, func(v catalog.View) (pending []string, err error) {
 		for _, t := range layoutsOf(v) {
 			job, cuts := feedOf(v, t)
 			answer, err := inputs.Answered(v, job)
@@ -141,8 +141,9 @@ func (p *Publisher) awaitCuts(ctx context.Context, request int64, except []strin
 	})
 }
 
-// awaitJobs waits until no job is pending but those that have stalled, and returns these. It runs under the lease.
-func (p *Publisher) awaitJobs(ctx context.Context, pending func(catalog.View) ([]string, error)) (catalog.View, []string, error) {
+// awaitJobs waits until no job is pending but those that have stalled, and returns these.
+// One that had stalled before is waited for only as long as again. It runs under the lease.
+func (p *Publisher) awaitJobs(ctx context.Context, again time.Duration, pending func(catalog.View) ([]string, error)) (catalog.View, []string, error) {
 	type sign struct {
 		job     string
 		version int64
@@ -165,7 +166,7 @@ func (p *Publisher) awaitJobs(ctx context.Context, pending func(catalog.View) ([
 				signs[last] = time.Now()
 			}
 			if version, ok := p.stalled[job]; ok && version == last.version {
-				limit = min(limit, stalledTimeout)
+				limit = min(limit, again)
 			}
 			wait = max(wait, limit-time.Since(signs[last]))
 		}
