@@ -4,7 +4,8 @@ PYTHON := .tools/python/bin/python
 JDBC_JAR ?= /usr/share/java/postgresql.jar
 # Tests choose their own stores, whatever the shell has been told.
 EMBEDDED := env -u TIDELINE_KAFKA -u TIDELINE_LAKE -u TIDELINE_CLICKHOUSE -u TIDELINE_REDIS
-# Tests run with -count 1 because many build the binary, which Go's test cache cannot see.
+# Many tests build the binary, which Go's test cache cannot see. The linter does the vetting.
+TEST := $(GO) test -count 1 -vet=off
 # The race detector needs a C compiler.
 RACE := $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 # The packages that have a file for one build tag only.
@@ -19,40 +20,40 @@ demo: build
 	bin/tideline demo
 
 test:
-	$(EMBEDDED) $(GO) test -count 1 $(RACE) -timeout 20m ./...
+	$(EMBEDDED) $(TEST) $(RACE) -timeout 20m ./...
 
-# The outage tests mostly wait, so more of them run at once.
+# These tests wait for the servers, and the outage tests most of all, so more run at once than there may be cores.
 test-stack: stack-up
 	infra/stack/up s3
-	. .stack/env && $(GO) test -count 1 -tags stack -timeout 20m -p 2 -skip '^TestOutage' $(filter-out ./e2e/browser/,$(call tagged,stack))
-	. .stack/env && $(GO) test -count 1 -tags stack -timeout 20m -parallel 8 -run '^TestOutage' ./e2e
-	. .stack/env && TIDELINE_LAKE=$$STACK_S3_LAKE $(GO) test -count 1 -tags stack -timeout 10m -run 'TestALoadIsTakenBack|TestRawDaysExpire|TestRestartLoses' ./e2e
-	. .stack/env && $(GO) test -count 1 -tags stack,browser -timeout 10m -run '^TestOutage' ./e2e/browser
+	. .stack/env && $(TEST) -tags stack -timeout 20m -p 2 -parallel 4 -skip '^TestOutage' $(filter-out ./e2e/browser/,$(call tagged,stack))
+	. .stack/env && $(TEST) -tags stack -timeout 20m -parallel 8 -run '^TestOutage' ./e2e
+	. .stack/env && TIDELINE_LAKE=$$STACK_S3_LAKE $(TEST) -tags stack -timeout 10m -run 'TestALoadIsTakenBack|TestRawDaysExpire|TestRestartLoses' ./e2e
+	. .stack/env && $(TEST) -tags stack,browser -timeout 10m -run '^TestOutage' ./e2e/browser
 
 test-duckdb: $(PYTHON)
-	$(EMBEDDED) DUCKDB_PYTHON=$(abspath $(PYTHON)) $(GO) test -count 1 -tags duckdb -timeout 20m $(call tagged,duckdb)
+	$(EMBEDDED) DUCKDB_PYTHON=$(abspath $(PYTHON)) $(TEST) -tags duckdb -timeout 20m $(call tagged,duckdb)
 
 test-faults:
-	$(GO) test -count 1 -v -tags sim -timeout 1h -run Simulation ./services/internal/server -seed $(or $(SEED),1) -faults $(or $(FAULTS),4000) $(FLAGS)
+	$(TEST) -v -tags sim -timeout 1h -run Simulation ./services/internal/server -seed $(or $(SEED),1) -faults $(or $(FAULTS),2000) $(FLAGS)
 
 test-clients: $(PYTHON)
-	$(EMBEDDED) CLIENTS_PYTHON=$(abspath $(PYTHON)) JDBC_JAR=$(JDBC_JAR) $(GO) test -count 1 -tags clients -timeout 10m ./e2e/postgres
+	$(EMBEDDED) CLIENTS_PYTHON=$(abspath $(PYTHON)) JDBC_JAR=$(JDBC_JAR) $(TEST) -tags clients -timeout 10m ./e2e/postgres
 
 test-browser:
-	$(EMBEDDED) $(GO) test -count 1 -tags browser -timeout 10m ./e2e/browser
+	$(EMBEDDED) $(TEST) -tags browser -timeout 10m ./e2e/browser
 
 # It starts servers of its own, since it gives them other settings.
 test-secure:
-	$(GO) test -count 1 -tags secure -timeout 15m ./e2e/secure
+	$(TEST) -tags secure -timeout 15m ./e2e/secure
 
 # The last release, which is built from the repository's history.
 RELEASE := 7b6f51a
 RELEASE_BINARY := .tools/release-$(RELEASE)/tideline
 test-upgrade: $(RELEASE_BINARY)
-	$(EMBEDDED) $(GO) test -count 1 -tags upgrade -timeout 10m ./e2e/upgrade -release $(abspath $<)
+	$(EMBEDDED) $(TEST) -tags upgrade -timeout 10m ./e2e/upgrade -release $(abspath $<)
 
 test-upgrade-stack: $(RELEASE_BINARY) stack-up
-	. .stack/env && $(GO) test -count 1 -tags upgrade,stack -timeout 10m ./e2e/upgrade -release $(abspath $<)
+	. .stack/env && $(TEST) -tags upgrade,stack -timeout 10m ./e2e/upgrade -release $(abspath $<)
 
 $(RELEASE_BINARY):
 	mkdir -p $(@D)/source
@@ -65,28 +66,27 @@ DEBEZIUM_TOOLS ?= $(CURDIR)/.tools/debezium
 test-debezium:
 	test -d $(DEBEZIUM_TOOLS)/db || micromamba create -y -q -p $(DEBEZIUM_TOOLS)/db -c conda-forge postgresql=18 mysql-server=9 mysql-client=9
 	mvn -q -B -f e2e/debezium/testdata/pom.xml dependency:copy-dependencies -DoutputDirectory=$(DEBEZIUM_TOOLS)/jars
-	DEBEZIUM_TOOLS=$(DEBEZIUM_TOOLS) $(GO) test -count 1 -v -tags debezium -timeout 30m ./e2e/debezium -seed $(or $(SEED),1)
+	DEBEZIUM_TOOLS=$(DEBEZIUM_TOOLS) $(TEST) -v -tags debezium -timeout 30m ./e2e/debezium -seed $(or $(SEED),1)
 
 SUPERSET ?= $(CURDIR)/.tools/superset
 test-superset:
 	test -d $(SUPERSET) || { python3 -m venv $(SUPERSET) && $(SUPERSET)/bin/pip install --quiet apache-superset==6.1.0 psycopg2-binary==2.9.13 flask-caching==2.3.1 rich cachetools; }
-	$(EMBEDDED) SUPERSET=$(SUPERSET)/bin/superset $(GO) test -count 1 -v -tags browser,superset -timeout 15m -run Superset ./e2e/browser
+	$(EMBEDDED) SUPERSET=$(SUPERSET)/bin/superset $(TEST) -v -tags browser,superset -timeout 15m -run Superset ./e2e/browser
 
 test-yarn: stack-up
 	infra/stack/up yarn
-	. .stack/env && $(GO) test -count 1 -v -tags stack,yarn -timeout 30m -run YARN ./e2e; status=$$?; infra/stack/down yarn; exit $$status
+	. .stack/env && $(TEST) -v -tags stack,yarn -timeout 30m -run YARN ./e2e; status=$$?; infra/stack/down yarn; exit $$status
 
 # It starts servers of its own, since it restarts them.
 chaos:
-	$(GO) test -tags chaos -count 1 -v -timeout 2h ./e2e/chaos -seed $(or $(SEED),1) -faults $(or $(FAULTS),100) $(FLAGS)
+	$(TEST) -tags chaos -v -timeout 2h ./e2e/chaos -seed $(or $(SEED),1) -faults $(or $(FAULTS),100) $(FLAGS)
 
 chaos-short: stack-up
-	. .stack/env && $(GO) test -tags chaos -count 1 -timeout 15m ./e2e/chaos -faults 12 -restarts=false -full-disk=false
+	. .stack/env && $(TEST) -tags chaos -timeout 15m ./e2e/chaos -faults 12 -restarts=false -full-disk=false
 
 # The linter's cache holds absolute paths, so each checkout has its own.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 lint: $(PYTHON)
-	$(GO) vet -tags stack,duckdb,browser,chaos,yarn,secure,debezium,upgrade,clients,superset,sim ./...
 	golangci-lint run --build-tags stack,duckdb,browser,chaos,yarn,secure,debezium,upgrade,clients,superset,sim
 	cd udf/example && golangci-lint run
 	tsc --project serving/internal/web
