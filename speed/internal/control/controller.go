@@ -49,6 +49,8 @@ type controller struct {
 	laps     map[string]int
 	janitor  janitor
 	heldAt   time.Time // when it fenced the sinks that are held, if it has
+	// expiredHolds counts the attempts to overtake that were given up since the last switch.
+	expiredHolds int
 	// revisions are the newest at the start of a step.
 	revisions catalog.Revisions
 }

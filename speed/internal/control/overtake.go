@@ -11,8 +11,9 @@ import (
 	"github.com/tideline-data/tideline/speed/internal/job"
 )
 
-// longestHold bounds how long answers stand still for a new job that has fallen behind again.
-const longestHold = 10 * time.Second
+// firstHold bounds how long answers stand still for a new job that has fallen behind again. Each
+// further attempt holds twice as long, or a job whose delay is always greater would never take over.
+const firstHold = 10 * time.Second
 
 // replaced lists the tables whose rows are visible from one job now, and will be from another.
 func replaced(d *catalog.Deployment) []*plan.Table {
@@ -51,12 +52,15 @@ func (c *controller) overtake(ctx context.Context, view catalog.View) (done, cha
 		if shown := old.Offsets(); !slices.ContainsFunc(t.Sources, func(name string) bool { return !next.Reached(name, shown[name]) }) {
 			continue
 		}
-		if c.Now().Sub(c.heldAt) < longestHold {
+		if c.Now().Sub(c.heldAt) < firstHold<<c.expiredHolds {
 			return false, false, nil
 		}
+		c.expiredHolds++
+		c.Logger.Warn("a new job has not overtaken the old one in time; trying again", "job", view.Next.Feeds[t.Name], "held", c.Now().Sub(c.heldAt).Round(time.Second))
 		delete(c.laps, view.Next.Feeds[t.Name])
 		return false, c.release(view), nil
 	}
+	c.expiredHolds = 0
 	return true, false, nil
 }
 
