@@ -42,7 +42,7 @@ type Dedupe struct {
 	// The sets in memory are in two generations, and the older is dropped when the newer is full.
 	newer, older map[int64]*spanSet
 	bytes, most  int
-	last         *spanSet
+	recent       [1 << 9]*spanSet // some of newer, by the low bits of their spans
 	unsaved      []*spanSet
 	key          []byte
 	keep         []int32
@@ -55,8 +55,10 @@ type Dedupe struct {
 // spanSet is the ids that a span's blocks hold, or will.
 type spanSet struct {
 	idSet
-	span    int64
+	span int64
+	// unsaved is the ids that its blocks lack. It stays empty while stored is not set, when that is all of them.
 	unsaved []byte
+	stored  bool
 	// sealed is set if new ids go to the table of single ones.
 	sealed bool
 }
@@ -95,7 +97,8 @@ func (d *Dedupe) Push(b *column.Batch) error {
 		if err := d.Save(); err != nil {
 			return err
 		}
-		d.newer, d.older, d.bytes, d.last = map[int64]*spanSet{}, d.newer, 0, nil
+		d.newer, d.older, d.bytes = map[int64]*spanSet{}, d.newer, 0
+		clear(d.recent[:])
 	}
 	return forward(d.next, b.Where(d.keep))
 }
@@ -104,12 +107,13 @@ func (d *Dedupe) add(span int64, id xxh3.Uint128) (added bool, err error) {
 	if d.all != nil {
 		return d.all.add(id), nil
 	}
-	if d.last == nil || d.last.span != span {
-		if d.last, err = d.set(span); err != nil {
+	recent := &d.recent[uint64(span)%uint64(len(d.recent))]
+	if *recent == nil || (*recent).span != span {
+		if *recent, err = d.set(span); err != nil {
 			return false, err
 		}
 	}
-	s := d.last
+	s := *recent
 	if s.sealed {
 		if s.has(id) {
 			return false, nil
@@ -119,10 +123,12 @@ func (d *Dedupe) add(span int64, id xxh3.Uint128) (added bool, err error) {
 	if !s.add(id) {
 		return false, nil
 	}
-	if len(s.unsaved) == 0 {
-		d.unsaved = append(d.unsaved, s)
+	if s.stored {
+		if len(s.unsaved) == 0 {
+			d.unsaved = append(d.unsaved, s)
+		}
+		s.unsaved = appendID(s.unsaved, id)
 	}
-	s.unsaved = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(s.unsaved, id.Hi), id.Lo)
 	s.sealed, d.bytes = s.count >= spanIDs, d.bytes+slotBytes
 	return true, nil
 }
@@ -158,6 +164,9 @@ func (d *Dedupe) set(span int64) (*spanSet, error) {
 		if err != nil {
 			return nil, err
 		}
+		if s.stored = s.sealed; !s.stored {
+			d.unsaved = append(d.unsaved, s)
+		}
 	}
 	d.newer[span], d.bytes = s, d.bytes+setBytes+slotBytes*s.count
 	return s, nil
@@ -166,6 +175,9 @@ func (d *Dedupe) set(span int64) (*spanSet, error) {
 // Save brings its state tables up to date.
 func (d *Dedupe) Save() error {
 	for _, s := range d.unsaved {
+		if !s.stored {
+			s.unsaved, s.stored = s.encode(), true
+		}
 		for ids := s.unsaved; len(ids) > 0; {
 			n := min(len(ids), blockIDs*idBytes)
 			if err := d.blocks.Add(spanKey(s.span), state.Entry{Time: s.span << spanShift, Value: column.String(ids[:n]), Weight: 1}); err != nil {

@@ -26,7 +26,7 @@ func (d *Dedupe) Forget(b *column.Batch) error {
 			spans[span][xxh3.Hash128(d.key)] = true
 		}
 	}
-	d.last = nil
+	clear(d.recent[:])
 	for span, ids := range spans {
 		delete(d.newer, span)
 		delete(d.older, span)

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"encoding/binary"
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
@@ -19,7 +20,7 @@ func (s *idSet) add(id xxh3.Uint128) (added bool) {
 		return added
 	}
 	if s.slots == nil {
-		s.slots = make([]xxh3.Uint128, 4)
+		s.slots = make([]xxh3.Uint128, 8)
 	}
 	slot := s.find(id)
 	if *slot == id {
@@ -57,4 +58,22 @@ func (s *idSet) grow() {
 			*s.find(id) = id
 		}
 	}
+}
+
+// encode returns the ids end to end.
+func (s *idSet) encode() []byte {
+	ids := make([]byte, 0, s.count*idBytes)
+	if s.hasZero {
+		ids = appendID(ids, xxh3.Uint128{})
+	}
+	for _, id := range s.slots {
+		if id != (xxh3.Uint128{}) {
+			ids = appendID(ids, id)
+		}
+	}
+	return ids
+}
+
+func appendID(dst []byte, id xxh3.Uint128) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, id.Hi), id.Lo)
 }

@@ -59,16 +59,20 @@ func (x *index) reserve(n int) {
 	}
 	old, power := x.slots, bits.Len(uint(n*8/5))
 	x.slots, x.shift = make([]uint64, 1<<power), uint8(64-power)
-	mask := uint64(len(x.slots) - 1)
+	clear(x.slots) // a fresh page that is read before it is written faults twice
+	filled := 0    // they are packed first, as a branch on each slot is mispredicted
 	for _, slot := range old {
-		if slot == 0 {
-			continue
+		if old[filled] = slot; slot != 0 {
+			filled++
 		}
-		at := slot >> x.shift
-		for x.slots[at] != 0 {
+	}
+	slots, shift, mask := x.slots, x.shift, uint64(len(x.slots)-1)
+	for _, slot := range old[:filled] {
+		at := slot >> shift
+		for slots[at] != 0 {
 			at = (at + 1) & mask
 		}
-		x.slots[at] = slot
+		slots[at] = slot
 	}
 }
 

@@ -59,7 +59,7 @@ func hashColumn(hashes []uint64, v *column.Vector, rows []int32) {
 }
 
 func (t *keyTable) probe(keys []*column.Vector, rows []int32, hashes []uint64, groups []int32) {
-	t.reserve(t.n + len(rows))
+	t.reserve(len(rows))
 	t.prefetch(hashes)
 	slots, mask := t.slots, uint64(len(t.slots)-1)
 	for i, row := range rows {
@@ -73,6 +73,23 @@ func (t *keyTable) probe(keys []*column.Vector, rows []int32, hashes []uint64, g
 			t.insert(keys, row)
 		}
 		groups[row] = entryOf(slots[at])
+	}
+}
+
+// reserve makes room for n more keys.
+func (t *keyTable) reserve(n int) {
+	t.index.reserve(t.n + n)
+	for _, v := range t.cols {
+		switch v.Nulls = reserved(v.Nulls, n); v.Type.Kind {
+		case column.Text:
+			v.Texts = reserved(v.Texts, n)
+		case column.Double:
+			v.Floats = reserved(v.Floats, n)
+		case column.Decimal:
+			v.Decimals = reserved(v.Decimals, n)
+		default:
+			v.Ints = reserved(v.Ints, n)
+		}
 	}
 }
 
