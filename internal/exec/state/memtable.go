@@ -149,6 +149,7 @@ func (m *memtable) find(hash uint64) uint64 {
 func (m *memtable) grow() {
 	old := m.slots
 	m.slots = make([]uint64, max(64, 2*len(old)))
+	clear(m.slots) // a fresh page that is read before it is written faults twice
 	m.shift = uint8(32 - bits.TrailingZeros(uint(len(m.slots))))
 	m.memory += 8 * (len(m.slots) - len(old))
 	for _, slot := range old {
