@@ -3,11 +3,13 @@ package ingest_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/tideline-data/tideline/ingest"
 	"github.com/tideline-data/tideline/internal/base/diag"
+	"github.com/tideline-data/tideline/internal/exec/source"
 	"github.com/tideline-data/tideline/internal/storage/catalog"
 	"github.com/tideline-data/tideline/internal/storage/ledger"
 )
@@ -45,6 +47,23 @@ func TestAnUnloadedFileLeavesAGapThatALaterLoadFills(t *testing.T) {
 	require.Equal(t, "160 accepted, 20 already loaded, 0 rejected, 0 late", r.load(sheet(sales(0, 180))))
 	require.Equal(t, numbers(0, 180), r.archived("id"))
 	require.Equal(t, "0 accepted, 180 already loaded, 0 rejected, 0 late", r.load(sheet(sales(0, 180))))
+}
+
+func TestAnEarlierRemovalDisturbsNoReaderOfACompactedFile(t *testing.T) {
+	r := salesRig(t)
+	r.run()
+	kept := r.loadAs("", sheet(sales(0, 20)), 20)
+	r.unload(r.loadAs("", sheet(sales(20, 40)), 20), "")
+	r.loadAs("", sheet(sales(40, 60)), 20)
+	listed := r.settle()
+	r.pass(48 * time.Hour)
+	require.NoError(t, r.Compact(t.Context()))
+	require.Less(t, len(r.stored()), len(listed))
+	require.ElementsMatch(t, append(numbers(0, 20), numbers(40, 60)...), r.scan(listed, "id"))
+
+	r.unload(kept, "")
+	err := r.Archive().Scan(t.Context(), source.Request{Source: r.source()}, listed[0], func(source.Events) error { return nil })
+	require.ErrorContains(t, err, "rows were removed", "a later one does")
 }
 
 func TestStagedRowsAndRejectsCountOnlyOnceTheyReplace(t *testing.T) {

@@ -45,7 +45,7 @@ func (a *Archive) Scan(ctx context.Context, r source.Request, f source.File, emi
 		if lookup != nil || slices.Equal(now, files) {
 			return err
 		}
-		if len(now) == 0 || slices.ContainsFunc(now, func(g source.File) bool { return g.Revision > f.Revision }) {
+		if len(now) == 0 || slices.ContainsFunc(now, func(g source.File) bool { return g.Revision > max(f.Revision, f.Listed) }) {
 			return diag.New(diag.Unavailable, "rows were removed from %s while it was being read", r.Source.Name).WithHint("try again")
 		}
 		files = now

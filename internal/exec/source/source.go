@@ -90,6 +90,8 @@ type File struct {
 	ToOffset   int64 `json:"to_offset"`
 	// Revision is the number of the last one that changed its rows.
 	Revision int64 `json:"revision,omitempty"`
+	// Listed is the number of the source's revision whose Holdings gave the file.
+	Listed int64 `json:"listed,omitempty"`
 	// Staged names the load whose rows these are, until that replaces another. No Holdings list such a file.
 	Staged string `json:"staged,omitempty"`
 	// Partial is set by Between. The counts and times are then those of the whole file.
