@@ -25,7 +25,7 @@ test:
 # These tests wait for the servers, and the outage tests most of all, so more run at once than there may be cores.
 test-stack: stack-up
 	infra/stack/up s3
-	. .stack/env && $(TEST) -tags stack -timeout 20m -p 2 -parallel 4 -skip '^TestOutage|^TestSQLFiles/one_by_one' $(filter-out ./e2e/browser/,$(call tagged,stack))
+	. .stack/env && $(TEST) -tags stack -timeout 20m -p 2 -parallel 6 -skip '^TestOutage|^TestSQLFiles/one_by_one' $(filter-out ./e2e/browser/,$(call tagged,stack))
 	. .stack/env && $(TEST) -tags stack -timeout 20m -parallel 8 -run '^TestOutage' ./e2e
 	. .stack/env && TIDELINE_LAKE=$$STACK_S3_LAKE $(TEST) -tags stack -timeout 10m -run 'TestALoadIsTakenBack|TestRawDaysExpire|TestRestartLoses' ./e2e
 	. .stack/env && $(TEST) -tags stack,browser -timeout 10m -run '^TestOutage' ./e2e/browser
