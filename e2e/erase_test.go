@@ -83,7 +83,7 @@ func requireOnlyBob(s *harness.Server) {
 
 // requireNoCopy gives the real servers the minutes that they may take to free their files.
 func requireNoCopy(s *harness.Server, value string) {
-	for deadline := time.Now().Add(freeingTime); ; time.Sleep(max(time.Second, freeingTime/40)) {
+	for deadline := time.Now().Add(freeingTime); ; time.Sleep(min(15*time.Second, time.Until(deadline))) {
 		found := copiesOf(s, value)
 		if len(found) == 0 {
 			return

@@ -192,7 +192,8 @@ func (c *contents) with(marks []record.Mark, files []source.File, manifests int)
 	}
 	added := map[calendar.Day][]source.File{}
 	for _, f := range files {
-		if f.Listed = max(f.Listed, c.Revision.Number); f.Staged != "" {
+		f.Listed = max(f.Listed, c.Revision.Number)
+		if f.Staged != "" {
 			next.staged, next.Removed = append(next.staged, f), next.Removed+f.Rows
 		} else {
 			added[f.Day] = append(added[f.Day], f)

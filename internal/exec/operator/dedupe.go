@@ -158,13 +158,13 @@ func (d *Dedupe) set(span int64) (*spanSet, error) {
 			for ids := e.Value; ids != ""; ids = ids[idBytes:] {
 				s.add(xxh3.Uint128{Hi: binary.BigEndian.Uint64([]byte(ids[:8])), Lo: binary.BigEndian.Uint64([]byte(ids[8:idBytes]))})
 			}
-			s.sealed = true
+			s.stored, s.sealed = true, true
 			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
-		if s.stored = s.sealed; !s.stored {
+		if !s.stored {
 			d.unsaved = append(d.unsaved, s)
 		}
 	}
