@@ -25,13 +25,13 @@ export function fill(element, ...children) {
 
 /**
  * Fills an element unless it would read the same, which spares the reader's selection and focus,
- * or a link in it is being pressed, which would lose the click.
+ * or a link or a button in it is being pressed, which would lose the click.
  * @param {Element} element @param {Child[]} children
  */
 export function refresh(element, ...children) {
   const next = /** @type {Element} */ (element.cloneNode(false));
   fill(next, ...children);
-  if (!next.isEqualNode(element) && !element.querySelector("a:active")) element.replaceChildren(...next.childNodes);
+  if (!next.isEqualNode(element) && !element.querySelector("a:active, button:active")) element.replaceChildren(...next.childNodes);
 }
 
 /** @param {string} label @param {() => void} act @param {Record<string, string | boolean | undefined>} [attributes] */
@@ -92,14 +92,24 @@ export function heading(title, summary, ...controls) {
  * @returns {Promise<boolean>} whether it was submitted
  */
 export function ask(title, { yes, optional }, ...children) {
-  const actions = h("div", { class: "row" }, h("button", { class: "primary", value: "yes" }, yes), optional && button("Cancel", () => dialog.close(), { name: "cancel", autofocus: !children.some(hasInput) }));
-  const dialog = h("dialog", { "aria-label": title }, h("form", { method: "dialog" }, h("h2", {}, title), ...children, actions));
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => {
-    dialog.remove();
-    resolve(dialog.returnValue === "yes");
-  }));
+  return new Promise((resolve) => {
+    // The dialog's own close event waits for the next frame, by when the page behind it may have been clicked.
+    const end = (/** @type {boolean} */ submitted) => {
+      dialog.close();
+      dialog.remove();
+      resolve(submitted);
+    };
+    const cancel = optional && button("Cancel", () => end(false), { name: "cancel", autofocus: !children.some(hasInput) });
+    const actions = h("div", { class: "row" }, h("button", { class: "primary", value: "yes" }, yes), cancel);
+    const dialog = h("dialog", { "aria-label": title }, h("form", {}, h("h2", {}, title), ...children, actions));
+    dialog.addEventListener("submit", (event) => {
+      event.preventDefault();
+      end(true);
+    });
+    dialog.addEventListener("cancel", () => end(false));
+    document.body.append(dialog);
+    dialog.showModal();
+  });
 }
 
 /** @param {Child} child */
