@@ -11,7 +11,7 @@ RACE := $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 # The packages that have a file for one build tag only.
 tagged = $(sort $(dir $(addprefix ./,$(shell grep -rlE --include='*_test.go' '^//go:build .*\b$(1)\b' */))))
 
-.PHONY: build demo test test-stack test-duckdb test-faults test-clients test-browser test-secure test-upgrade test-upgrade-stack test-debezium test-superset test-yarn chaos chaos-short lint bench bench-peers bench-stream bench-batch bench-serving bench-memory bench-pipeline bench-recovery bench-live bench-removal fuzz stack-up stack-down
+.PHONY: build demo test test-stack test-duckdb test-faults test-clients test-browser test-secure test-upgrade test-upgrade-stack test-debezium test-superset test-yarn chaos chaos-short lint bench bench-peers bench-stream bench-batch bench-queries bench-serving bench-memory bench-pipeline bench-recovery bench-live bench-removal fuzz stack-up stack-down
 
 build:
 	$(GO) build -o bin/tideline ./services/tideline
@@ -99,20 +99,25 @@ bench: $(PYTHON)
 
 # One after the other, so that each has the machine to itself.
 bench-peers:
-	$(MAKE) -j 1 --keep-going bench-stream bench-batch bench-pipeline
+	$(MAKE) -j 1 --keep-going bench-stream bench-batch bench-pipeline bench-queries
 
-bench-stream: build stack-up .tools/flink/installed
+bench-stream: build stack-up .tools/flink/installed .tools/streams/installed
 	. .stack/env && $(GO) run ./bench/stream $(FLAGS)
 
-.tools/flink/installed: $(wildcard bench/stream/flink/*.java) bench/stream/flink/pom.xml
+.tools/flink/installed: $(wildcard bench/stream/flink/*.java)
+.tools/streams/installed: $(wildcard bench/stream/streams/*.java)
+.tools/flink/installed .tools/streams/installed: .tools/%/installed: bench/stream/%/pom.xml
 	rm -rf $(@D)
-	mvn --quiet --batch-mode --file bench/stream/flink/pom.xml org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
+	mvn --quiet --batch-mode --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
 		-DincludeScope=runtime -DoutputDirectory=$(abspath $(@D))/jars
 	javac -Xlint:all,-path,-processing -Werror -proc:none -cp '$(@D)/jars/*' -d $(@D)/classes $(filter %.java,$^)
 	touch $@
 
 bench-pipeline: build stack-up $(PYTHON)
 	. .stack/env && $(GO) run ./bench/pipeline -python $(PYTHON) $(FLAGS)
+
+bench-queries: build $(PYTHON)
+	$(GO) run ./bench/queries -python $(PYTHON) $(FLAGS)
 
 bench-batch: build .tools/spark/installed $(PYTHON)
 	$(GO) run ./bench/batch $(FLAGS)

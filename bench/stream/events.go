@@ -33,12 +33,14 @@ type event struct {
 type input struct {
 	name   string
 	topics []string
-	events iter.Seq[event]
+	// events gives a sequence for -events n, and how many of it to take.
+	events func(n int) (iter.Seq[event], int)
 }
 
 var (
-	views  = input{name: "views", topics: []string{"views"}, events: viewEvents}
-	orders = input{name: "orders", topics: []string{"orders", "payments"}, events: orderEvents}
+	views  = input{name: "views", topics: []string{"views"}, events: func(n int) (iter.Seq[event], int) { return viewEvents, n }}
+	orders = input{name: "orders", topics: []string{"orders", "payments"}, events: func(n int) (iter.Seq[event], int) { return orderEvents, n }}
+	sales  = input{name: "sales", topics: []string{"sales", "prices"}, events: func(n int) (iter.Seq[event], int) { return saleEvents(n), n + n/2 }}
 )
 
 // skewed draws from 0 to n-1, and favours the low numbers.
@@ -91,6 +93,37 @@ func orderEvents(yield func(event) bool) {
 			}
 		}
 		due[second%len(due)] = nil
+	}
+}
+
+// saleEvents inserts a price for each of some keys. After that, one event in five changes a price, and the others are sales.
+func saleEvents(keys int) iter.Seq[event] {
+	return func(yield func(event) bool) {
+		random, prices := rand.New(rand.NewPCG(5, 6)), make([]int, keys)
+		row := func(item int) string {
+			return fmt.Sprintf(`{"item_id":%d,"tier":"tier-%d","price":"%d.%02d"}`, item, prices[item]%8, prices[item]/100, prices[item]%100)
+		}
+		change := func(op, before string, item int, at int64) event {
+			prices[item] = random.IntN(50_000)
+			text := fmt.Appendf(nil, `{"before":%s,"after":%s,"source":{"ts_ms":%d,"lsn":%[3]d,"table":"prices"},"op":"%s"}`, before, row(item), at, op)
+			return event{topic: "prices", key: item, json: text}
+		}
+		for i := 0; ; i++ {
+			at, item := begin.UnixMilli()+int64(i), random.IntN(keys)
+			var next event
+			switch {
+			case i < keys:
+				next = change("c", "null", i, at-disorder)
+			case random.IntN(5) == 0:
+				next = change("u", row(item), item, at)
+			default:
+				text := fmt.Appendf(nil, `{"sale_id":%d,"item_id":%d,"quantity":%d,"sold_at":%d}`, i, item, 1+random.IntN(5), at-random.Int64N(disorder))
+				next = event{topic: "sales", key: item, json: text}
+			}
+			if !yield(next) {
+				return
+			}
+		}
 	}
 }
 

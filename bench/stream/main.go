@@ -1,6 +1,6 @@
-// Command stream runs five streaming workloads on Tideline and on Flink SQL, from
-// the same JSON events in the same Kafka topics, and compares what they cost. A run
-// counts only if both give the same rows. docs/internals/performance.md has the method.
+// Command stream runs streaming workloads on Tideline, Flink SQL, Kafka Streams and ClickHouse
+// alone, from the same JSON events in the same Kafka topics, and compares what they cost. A run
+// counts only if all give the same rows. docs/internals/performance.md has the method.
 package main
 
 import (
@@ -23,10 +23,10 @@ import (
 )
 
 type options struct {
-	binary, against, flink, only, profiles string
-	events, warmUp, rounds                 int
-	timeout                                time.Duration
-	flipMiniBatch, flipAlign               bool
+	binary, against, peers, tools, only, profiles string
+	events, warmUp, rounds                        int
+	timeout                                       time.Duration
+	flipMiniBatch, flipAlign                      bool
 }
 
 // bench is one invocation.
@@ -36,17 +36,19 @@ type bench struct {
 	prefix, dir string
 	log         store.Log
 	sent        map[string]bool
+	outputs     int
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.binary, "tideline", "bin/tideline", "the program to measure")
-	flag.StringVar(&o.against, "against", "", "another build of Tideline, to compare with in place of Flink")
-	flag.StringVar(&o.flink, "flink", ".tools/flink", "the folder with Flink's jars and classes; empty to run Tideline alone, unchecked")
+	flag.StringVar(&o.against, "against", "", "another build of Tideline, to compare with in place of the peers")
+	flag.StringVar(&o.peers, "peers", "flink,streams,clickhouse", "what to compare with; empty to run Tideline alone, unchecked")
+	flag.StringVar(&o.tools, "peers-dir", ".tools", "where the jars and classes of flink and streams are")
 	flag.StringVar(&o.only, "only", "", "the workloads to run, with commas between: "+strings.Join(workloadNames(), ", "))
 	flag.StringVar(&o.profiles, "profiles", "", "a folder for Tideline's CPU profiles")
 	flag.IntVar(&o.events, "events", 10_000_000, "events in each workload")
-	flag.IntVar(&o.warmUp, "warm-up", 1_000_000, "events on which Flink runs each job first, uncounted")
+	flag.IntVar(&o.warmUp, "warm-up", 1_000_000, "events on which a JVM runs each job first, uncounted")
 	flag.IntVar(&o.rounds, "rounds", 3, "runs of each side")
 	flag.BoolVar(&o.flipMiniBatch, "flip-mini-batch", false, "give Flink the opposite of each workload's mini-batch setting")
 	flag.BoolVar(&o.flipAlign, "flip-alignment", false, "give Flink the opposite of each workload's watermark alignment")
@@ -94,51 +96,71 @@ func run(o options) (err error) {
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
-		results = append(results, r)
+		results = append(results, r...)
 	}
-	if o.flink != "" || o.against != "" {
-		report(o.events, results)
+	for len(results) > 0 {
+		engine := results[0].theirs[0].engine
+		same := func(r result) bool { return r.theirs[0].engine == engine }
+		report(slices.DeleteFunc(slices.Clone(results), func(r result) bool { return !same(r) }))
+		results = slices.DeleteFunc(results, same)
 	}
 	return nil
 }
 
 func (b *bench) itemsFile() string { return filepath.Join(b.dir, "items.csv") }
 
-// compare runs the two sides in turn.
-func (b *bench) compare(ctx context.Context, w workload) (r result, err error) {
-	r.workload = w
-	if err := b.send(ctx, w.input, b.prefix, b.events); err != nil {
-		return r, err
-	}
-	var runPeer func() (cost, []string, error)
+// peer is another engine, ready for one workload.
+type peer interface {
+	// run reads the topics to their ends, and gives the canonical rows.
+	run(context.Context, topics) (cost, []string, error)
+	Close() error
+}
+
+var openers = map[string]func(*bench, context.Context, workload) (peer, error){
+	"flink": (*bench).openFlink, "streams": (*bench).openStreams, "clickhouse": (*bench).openHouse, "build": (*bench).openBuild,
+}
+
+// peersOf names the chosen peers that can run a workload.
+func (b *bench) peersOf(w workload) []string {
 	if b.against != "" {
-		runPeer = func() (cost, []string, error) { return b.runTideline(ctx, b.against, w) }
-	} else if b.flink != "" {
-		peer, failed := b.warmFlink(ctx, w)
+		return []string{"build"}
+	}
+	return slices.DeleteFunc(append([]string{"flink"}, w.others...), func(name string) bool { return !slices.Contains(strings.Split(b.peers, ","), name) })
+}
+
+// compare runs Tideline and each peer in turn.
+func (b *bench) compare(ctx context.Context, w workload) (results []result, err error) {
+	from, err := b.send(ctx, w.input, b.prefix, b.events)
+	if err != nil {
+		return nil, err
+	}
+	var peers []peer
+	for _, name := range b.peersOf(w) {
+		p, failed := openers[name](b, ctx, w)
 		if failed != nil {
-			return r, failed
+			return nil, failed
 		}
-		defer func() { err = errors.Join(err, peer.close()) }()
-		runPeer = func() (cost, []string, error) { return peer.run(ctx, b.prefix) }
+		defer func() { err = errors.Join(err, p.Close()) }()
+		peers, results = append(peers, p), append(results, result{workload: w, events: from.events})
 	}
 	for range b.rounds {
-		ours, ourRows, err := b.runTideline(ctx, b.binary, w)
+		ours, ourRows, err := build{b, b.binary, w}.run(ctx, from)
 		if err != nil {
-			return r, err
+			return nil, err
 		}
 		fmt.Fprintf(os.Stderr, "%s: %s\n", w.name, ours)
-		if runPeer == nil {
-			continue
+		for i, p := range peers {
+			theirs, theirRows, err := p.run(ctx, from)
+			if err != nil {
+				return nil, err
+			}
+			fmt.Fprintf(os.Stderr, "%s: %s\n", w.name, theirs)
+			if err := sameRows(ourRows, theirRows); err != nil {
+				return nil, fmt.Errorf("%s: %w", theirs.engine, err)
+			}
+			r := &results[i]
+			r.ours, r.theirs, r.rows = append(r.ours, ours), append(r.theirs, theirs), len(ourRows)
 		}
-		theirs, theirRows, err := runPeer()
-		if err != nil {
-			return r, err
-		}
-		fmt.Fprintf(os.Stderr, "%s: %s\n", w.name, theirs)
-		if err := sameRows(ourRows, theirRows); err != nil {
-			return r, err
-		}
-		r.ours, r.theirs, r.rows = append(r.ours, ours), append(r.theirs, theirs), len(ourRows)
 	}
-	return r, nil
+	return results, nil
 }

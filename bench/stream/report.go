@@ -36,7 +36,7 @@ func (c *cost) chargeServers(work func() error) error {
 type result struct {
 	workload
 	ours, theirs []cost
-	rows         int
+	events, rows int
 }
 
 func sample(runs []cost, figure func(cost) float64) (s rig.Sample) {
@@ -46,22 +46,28 @@ func sample(runs []cost, figure func(cost) float64) (s rig.Sample) {
 	return s
 }
 
-func report(events int, results []result) {
-	rate := func(c cost) float64 { return float64(events) / c.cpu.Seconds() / 1000 }
+// report prints the results against one peer.
+func report(results []result) {
 	peak := func(c cost) float64 { return float64(c.peak >> 20) }
-	fmt.Printf("%d events a workload, against %s\n\n", events, results[0].theirs[0].engine)
-	fmt.Println("| Workload | Equal rows | Tideline, thousand events per CPU-s | the peer | Ratio | Tideline, peak MiB | the peer | Ratio |\n|---|---|---|---|---|---|---|---|")
-	product, withServers := 1.0, 1.0
+	fmt.Printf("Against %s\n\n", results[0].theirs[0].engine)
+	fmt.Println("| Workload | Events | Equal rows | Tideline, thousand events per CPU-s | the peer | Ratio | with the archiver and servers |" +
+		" Tideline, peak MiB | the peer |\n|---|---|---|---|---|---|---|---|---|")
+	product, withServers, bounded := 1.0, 1.0, 0.0
 	all := func(c cost) float64 { return (c.cpu + c.archiver + c.kafka + c.clickHouse).Seconds() }
 	for _, r := range results {
-		ours, theirs, ourPeak, theirPeak := sample(r.ours, rate), sample(r.theirs, rate), sample(r.ours, peak), sample(r.theirs, peak)
-		withServers *= sample(r.theirs, all).Median() / sample(r.ours, all).Median()
-		product *= ours.Median() / theirs.Median()
-		fmt.Printf("| %s | %d | %s | %s | %.2f | %s | %s | %.2f |\n", r.title, r.rows, ours.Spread(0), theirs.Spread(0), ours.Median()/theirs.Median(),
-			ourPeak.Spread(0), theirPeak.Spread(0), ourPeak.Median()/theirPeak.Median())
+		rate := func(c cost) float64 { return float64(r.events) / c.cpu.Seconds() / 1000 }
+		ours, theirs := sample(r.ours, rate), sample(r.theirs, rate)
+		ratio, whole := ours.Median()/theirs.Median(), sample(r.theirs, all).Median()/sample(r.ours, all).Median()
+		if !r.onDisk {
+			product, withServers, bounded = product*ratio, withServers*whole, bounded+1
+		}
+		fmt.Printf("| %s | %d | %d | %s | %s | %.2f | %.2f | %s | %s |\n", r.title, r.events, r.rows, ours.Spread(0), theirs.Spread(0), ratio, whole,
+			sample(r.ours, peak).Spread(0), sample(r.theirs, peak).Spread(0))
 	}
-	fmt.Printf("\nThe geometric mean of the ratios of events per CPU-second is %.1f, or %.1f with the archiver and the servers counted.\n\n",
-		math.Pow(product, 1/float64(len(results))), math.Pow(withServers, 1/float64(len(results))))
+	if fmt.Println(); bounded > 1 {
+		fmt.Printf("Without the workloads whose state is on disk, the geometric mean of the ratios is %.1f, or %.1f with the archiver and servers.\n\n",
+			math.Pow(product, 1/bounded), math.Pow(withServers, 1/bounded))
+	}
 	fmt.Println("| Workload | Tideline, CPU-s | archiver | Kafka | ClickHouse | wall s | the peer, CPU-s | Kafka | wall s |\n|---|---|---|---|---|---|---|---|---|")
 	for _, r := range results {
 		fmt.Printf("| %s |", r.title)
@@ -79,4 +85,5 @@ func report(events int, results []result) {
 		}
 		fmt.Println()
 	}
+	fmt.Println()
 }

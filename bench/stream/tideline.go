@@ -11,10 +11,24 @@ import (
 	"github.com/tideline-data/tideline/bench/internal/rig"
 )
 
-// runTideline starts a new project on the filled topics. One process does ingest, speed,
+// build is a program of Tideline's.
+type build struct {
+	*bench
+	program  string
+	workload workload
+}
+
+func (b *bench) openBuild(_ context.Context, w workload) (peer, error) {
+	return build{b, b.against, w}, nil
+}
+
+func (build) Close() error { return nil }
+
+// run starts a new project on the filled topics. One process does ingest, speed,
 // the sink and queries, and is charged from its start; another archives.
-func (b *bench) runTideline(ctx context.Context, binary string, w workload) (c cost, rows []string, err error) {
-	project, err := b.newProject(binary, w)
+func (b build) run(ctx context.Context, from topics) (c cost, rows []string, err error) {
+	binary, w := b.program, b.workload
+	project, err := newProject(binary, w, from.prefix)
 	if err != nil {
 		return c, nil, err
 	}
@@ -46,7 +60,7 @@ func (b *bench) runTideline(ctx context.Context, binary string, w workload) (c c
 		c.engine, c.cpu, c.wall, c.peak, c.archiver = filepath.Base(binary), used.CPU, time.Since(began), used.Peak, archived.CPU
 		return errors.Join(err, archiveErr)
 	})
-	if err != nil || b.flink+b.against == "" {
+	if err != nil || len(b.peersOf(w)) == 0 {
 		return c, nil, err
 	}
 	if !w.finished {
@@ -61,8 +75,8 @@ func (b *bench) runTideline(ctx context.Context, binary string, w workload) (c c
 	return c, rows, err
 }
 
-func (b *bench) newProject(binary string, w workload) (*rig.Project, error) {
-	config, configErr := render("workloads/"+w.input.name+".yaml", map[string]string{"PREFIX": b.prefix})
+func newProject(binary string, w workload, prefix string) (*rig.Project, error) {
+	config, configErr := render("workloads/"+w.input.name+".yaml", map[string]string{"PREFIX": prefix})
 	model, modelErr := render("workloads/"+w.name+"/model.sql", nil)
 	if err := errors.Join(configErr, modelErr); err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 //go:embed workloads flink/job.sql
 var files embed.FS
 
-// workload is one question, asked in workloads/NAME in both dialects.
+// workload is one question, asked in workloads/NAME in each dialect.
 type workload struct {
 	name, title string
 	input       input
@@ -21,14 +21,20 @@ type workload struct {
 	finished bool
 	// miniBatch and align are Flink's settings. Alignment bounds the state of a join whose sides are replayed.
 	miniBatch, align bool
+	// onDisk means that its state grows without bound, so Flink keeps it in RocksDB.
+	onDisk bool
+	// others names the peers besides Flink that can run it.
+	others []string
 }
 
 var workloads = []workload{
-	{name: "enrich", title: "filter and dimension join", input: views, model: "dwd_answer"},
-	{name: "minute", title: "one-minute aggregate, exact distinct", input: views, model: "dws_answer", finished: true},
+	{name: "enrich", title: "filter and dimension join", input: views, model: "dwd_answer", others: []string{"streams"}},
+	{name: "minute", title: "one-minute aggregate, exact distinct", input: views, model: "dws_answer", finished: true, others: []string{"streams", "clickhouse"}},
 	{name: "hop", title: "one-hour hop every 5 s, top 10", input: views, model: "ads_answer", finished: true, miniBatch: true},
 	{name: "join", title: "orders joined to payments, aggregated", input: orders, model: "dws_answer", finished: true, miniBatch: true, align: true},
 	{name: "sessions", title: "sessions", input: views, model: "dws_answer", miniBatch: true},
+	{name: "funnel", title: "left join with no bound, aggregated", input: orders, model: "dws_answer", finished: true, miniBatch: true, onDisk: true},
+	{name: "asof", title: "as-of join to a change log", input: sales, model: "dws_answer", finished: true, align: true, onDisk: true},
 }
 
 func workloadNames() (names []string) {

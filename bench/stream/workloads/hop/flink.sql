@@ -1,3 +1,4 @@
+CREATE TABLE answer WITH (${APPEND}) AS
 SELECT window_start, shop_id, `views`, place
 FROM (
   SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY `views` DESC, shop_id) AS place

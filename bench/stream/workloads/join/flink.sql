@@ -1,3 +1,4 @@
+CREATE TABLE answer WITH (${APPEND}) AS
 WITH paid_orders AS (
   SELECT p.paid_at, o.city, p.paid
   FROM ods_orders o
