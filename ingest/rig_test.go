@@ -272,7 +272,7 @@ func (r *rig) settle() (files []source.File) {
 func (r *rig) scan(files []source.File, columns ...string) (lines []string) {
 	r.t.Helper()
 	for _, f := range files {
-		require.NoError(r.t, r.Archive().Scan(r.t.Context(), source.Request{Source: r.source(), Columns: columns}, f, func(e source.Events) error {
+		require.NoError(r.t, r.Archive().Scan(r.t.Context(), source.Request{Source: r.source(), Columns: columns, Late: true}, f, func(e source.Events) error {
 			lines = r.show(lines, e)
 			return nil
 		}))

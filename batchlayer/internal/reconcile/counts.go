@@ -87,12 +87,14 @@ func (a *audit) countDay(ctx context.Context, s *plan.Source, counts *Source) er
 		seen[xxh3.Hash128(identity)] = struct{}{}
 		return len(seen) == known
 	}
+	request := inputs.IdentityOf(s)
+	request.Late = true
 	for i, file := range files {
 		if i > 0 && file.Partition != files[i-1].Partition {
 			clear(seen)
 		}
 		var late int64
-		err := a.engine.Archive.Scan(ctx, inputs.IdentityOf(s), file, func(events source.Events) error {
+		err := a.engine.Archive.Scan(ctx, request, file, func(events source.Events) error {
 			id := inputs.IDColumns(s, events.Batch)
 			for _, row := range events.Batch.Sel {
 				if events.Late[row] {

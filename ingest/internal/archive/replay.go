@@ -67,7 +67,7 @@ func (a *Archive) replay(ctx context.Context, shape *reshape.Shape, c *source.Ho
 		e.Batch = e.Batch.Clone() // or a few rows would keep their whole row group in memory
 		all = append(all, e)
 		return nil
-	}, lakefile.Clock, lakefile.Watermark)
+	}, lakefile.Late, lakefile.Clock, lakefile.Watermark)
 	if to == end.Offset {
 		next = end // which also has the clock records after the last event
 	}

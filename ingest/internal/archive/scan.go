@@ -33,8 +33,12 @@ func (a *Archive) Scan(ctx context.Context, r source.Request, f source.File, emi
 		}
 		return refused
 	}
+	var more []int
+	if r.Late {
+		more = append(more, lakefile.Late)
+	}
 	for files := []source.File{f}; ; seen = 0 {
-		err := a.readEvents(ctx, shape, files, f.FromOffset, f.ToOffset, pass)
+		err := a.readEvents(ctx, shape, files, f.FromOffset, f.ToOffset, pass, more...)
 		if err == nil && seen != f.Rows && !f.Partial {
 			return diag.New(diag.Corrupt, "lake file %s has %d rows where its manifest says %d", f.Name, seen, f.Rows)
 		}
@@ -75,14 +79,17 @@ func (a *Archive) successors(ctx context.Context, src string, f source.File) ([]
 type choice func(*lakefile.Layout) func(int) bool
 
 // readEvents is read for a shape. emit also gets the rows as stored, with more of the
-// columns that every file has.
+// columns that every file has. The events say which are late if that column is among them.
 func (a *Archive) readEvents(ctx context.Context, shape *reshape.Shape, files []source.File, from, to int64,
 	emit func(*lakefile.Layout, *column.Batch, source.Events) error, more ...int,
 ) error {
 	for i, f := range files {
 		var arrivals *reshape.Arrivals
 		choose := func(l *lakefile.Layout) func(int) bool {
-			asked, extras := shape.Bind(l.Columns), append([]int{lakefile.Late, lakefile.Deleted}, more...)
+			asked, extras := shape.Bind(l.Columns), slices.Clone(more)
+			if shape.ChangeLog() {
+				extras = append(extras, lakefile.Deleted)
+			}
 			if arrivals = shape.Arrivals(); arrivals != nil {
 				extras = append(extras, lakefile.Offset, lakefile.Ingested)
 			} else if shape.Ingested() != nil {
@@ -98,7 +105,10 @@ func (a *Archive) readEvents(ctx context.Context, shape *reshape.Shape, files []
 				}
 				noted = true
 			}
-			e := source.Events{Batch: shape.Apply(withDeletes(l, b)), Late: flags(b.Cols[l.At(lakefile.Late)])}
+			e := source.Events{Batch: shape.Apply(withDeletes(l, b))}
+			if late := b.Cols[l.At(lakefile.Late)]; late != nil {
+				e.Late = flags(late)
+			}
 			for _, place := range shape.Ingested() {
 				e.Batch.Cols[place] = b.Cols[l.At(lakefile.Ingested)]
 			}
@@ -146,7 +156,7 @@ func origins(l *lakefile.Layout, b *column.Batch, f source.File) func(int32) res
 }
 
 func withDeletes(l *lakefile.Layout, b *column.Batch) *column.Batch {
-	if deleted := b.Cols[l.At(lakefile.Deleted)]; slices.Contains(deleted.Ints, 1) {
+	if deleted := b.Cols[l.At(lakefile.Deleted)]; deleted != nil && slices.Contains(deleted.Ints, 1) {
 		b.Retract = flags(deleted)
 	}
 	return b

@@ -55,6 +55,9 @@ func New(r source.Request, zone *calendar.Zone) (*Shape, error) {
 // Source returns the name of the source that was asked for.
 func (s *Shape) Source() string { return s.source.Name }
 
+// ChangeLog reports whether the source is one, so that some of its rows may be deletes.
+func (s *Shape) ChangeLog() bool { return s.source.ChangeLog() }
+
 // Bind prepares for batches of the stored columns followed by the undeclared
 // fields, and returns the test for which of those Apply reads. A column is found
 // by its name, or else by the field that it was read from.

@@ -1,8 +1,10 @@
 package column
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
+	"unsafe"
 
 	"github.com/tideline-data/tideline/internal/data/decimal"
 )
@@ -30,6 +32,11 @@ func NewVector(t Type, n int) *Vector {
 
 // Len is the number of rows.
 func (v *Vector) Len() int { return len(v.Nulls) }
+
+// HasNulls reports whether any row is NULL, selected or not. It looks at many rows at a time.
+func (v *Vector) HasNulls() bool {
+	return bytes.IndexByte(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(v.Nulls))), len(v.Nulls)), 1) >= 0
+}
 
 // Resize sets the number of rows, reusing memory. Rows past the old length hold
 // whatever was there before.

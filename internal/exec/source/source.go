@@ -35,7 +35,7 @@ type Events struct {
 	// and any other row is the new version of its id. If any of plan.ChangeFields
 	// was asked for, there is no Retract, and plan.Deleted says which are deletes.
 	Batch *column.Batch
-	// Late has an entry per row. Backfilled rows count as late.
+	// Late has an entry per row, but see Request.Late. Backfilled rows count as late.
 	Late []bool
 }
 
@@ -51,6 +51,8 @@ type Request struct {
 	Below int64
 	// Seek, if set, lets a Scanner leave out rows that it does not ask for.
 	Seek *Seek
+	// Late asks a Scanner for Events.Late, which a Feed always gives.
+	Late bool
 }
 
 // Seek asks for the rows in which a bigint column has one of some ascending values.
@@ -120,7 +122,7 @@ type Holdings struct {
 
 // Scanner reads the lake's files.
 type Scanner interface {
-	// Scan passes a file's events to emit in log order, on loan.
+	// Scan passes a file's events to emit in log order. They stay as they are afterwards.
 	Scan(ctx context.Context, r Request, f File, emit func(Events) error) error
 }
 

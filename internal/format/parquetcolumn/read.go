@@ -41,8 +41,10 @@ func readPages(chunk parquet.ColumnChunk, v *column.Vector) error {
 			return errors.New("a column is longer than its row group")
 		}
 		part := slice(v, row, end)
-		for i, level := range page.DefinitionLevels() {
-			part.Nulls[i] = level == 0
+		if page.NumNulls() > 0 {
+			for i, level := range page.DefinitionLevels() {
+				part.Nulls[i] = level == 0
+			}
 		}
 		if dictionary := page.Dictionary(); dictionary != nil {
 			err = lookUp(part, dictionary.Page().Data(), page.Data())
@@ -76,8 +78,7 @@ func fill(v *column.Vector, data encoding.Values) {
 		bits := data.Boolean()
 		spread(v.Ints, v.Nulls, func(i int) int64 { return int64(bits[i/8] >> (i % 8) & 1) })
 	case kind == column.Double:
-		values := data.Double()
-		spread(v.Floats, v.Nulls, func(i int) float64 { return values[i] })
+		place(v.Floats, v.Nulls, data.Double())
 	case kind == column.Date:
 		values := data.Int32()
 		spread(v.Ints, v.Nulls, func(i int) int64 { return int64(values[i]) })
@@ -97,9 +98,17 @@ func fill(v *column.Vector, data encoding.Values) {
 			return decimal.Int128{Hi: int64(binary.BigEndian.Uint64(raw[16*i:])), Lo: binary.BigEndian.Uint64(raw[16*i+8:])}
 		})
 	default:
-		values := data.Int64()
-		spread(v.Ints, v.Nulls, func(i int) int64 { return values[i] })
+		place(v.Ints, v.Nulls, data.Int64())
 	}
+}
+
+// place is spread for values that need no converting.
+func place[T int64 | float64](rows []T, nulls []bool, values []T) {
+	if len(values) == len(rows) {
+		copy(rows, values)
+		return
+	}
+	spread(rows, nulls, func(i int) T { return values[i] })
 }
 
 func spread[T any](rows []T, nulls []bool, value func(int) T) {

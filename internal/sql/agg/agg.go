@@ -274,7 +274,7 @@ func (s *scratch) release() { scratches.Put(s) }
 
 // present returns those of rows that are not NULL in v.
 func (s *scratch) present(v *column.Vector, rows []int32) []int32 {
-	if len(rows) == 0 {
+	if len(rows) == 0 || !v.HasNulls() {
 		return rows
 	}
 	s.rows = sized(s.rows, len(rows))

@@ -1,10 +1,8 @@
 package expr
 
 import (
-	"bytes"
 	"errors"
 	"strings"
-	"unsafe"
 
 	"github.com/go-faster/jx"
 
@@ -66,7 +64,7 @@ func (c *call) eval(f *frame, sel []int32) *column.Vector {
 	prepare(c.out, f)
 	for i, operand := range c.operands {
 		c.args[i] = operand.eval(f, sel)
-		if !c.lenient && anyNull(c.args[i]) {
+		if !c.lenient && c.args[i].HasNulls() {
 			c.skipNulls(c.args[i].Nulls)
 		}
 	}
@@ -83,11 +81,6 @@ func (c *call) eval(f *frame, sel []int32) *column.Vector {
 func prepare(out *column.Vector, f *frame) {
 	out.Resize(f.batch.N)
 	clear(out.Nulls)
-}
-
-func anyNull(v *column.Vector) bool {
-	flags := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(v.Nulls))), len(v.Nulls))
-	return bytes.IndexByte(flags, 1) >= 0 // many flags to an instruction
 }
 
 func (c *call) skipNulls(nulls []bool) {

@@ -89,7 +89,9 @@ func (c changeScan) current(ctx context.Context, held *memory.Account, modulus, 
 	ids, byID := map[xxh3.Uint128]int{}, [][]int32{}
 	var chosen []int32
 	var key []byte
-	err := c.scan(ctx, c.files, func(b *column.Batch) error {
+	ahead := startReadAhead(ctx, c.helpers, c.files, c.scanFile)
+	defer ahead.close()
+	err := ahead.next(ctx, len(c.files), func(b *column.Batch) error {
 		chosen = chosen[:0]
 		cols := b.Pick(c.identity).Cols
 		for _, row := range b.Sel {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tideline-data/tideline/internal/base/diag"
 	"github.com/tideline-data/tideline/internal/base/memory"
@@ -49,6 +50,7 @@ type Engine struct {
 	adHoc   results.Flights[*answer.Answer]
 	slots   chan struct{} // one for each query that is being computed
 	pool    *memory.Pool
+	helpers *semaphore.Weighted
 	metrics metrics
 
 	recent     *lru.Cache[requestKey, *recent]
@@ -61,7 +63,7 @@ type Engine struct {
 func New(env platform.Env, o Options) *Engine {
 	o.Timeout, o.MemoryBytes = cmp.Or(o.Timeout, time.Minute), cmp.Or(o.MemoryBytes, 512<<20)
 	e := &Engine{Options: o, env: env, cache: results.NewCache(env.Cache, env.Logger), slots: make(chan struct{}, max(8, 2*runtime.GOMAXPROCS(0)))}
-	e.pool, e.metrics = memory.NewPool(o.MemoryBytes, cap(e.slots)), newMetrics(e)
+	e.pool, e.helpers, e.metrics = memory.NewPool(o.MemoryBytes, cap(e.slots)), newHelpers(o.MemoryBytes), newMetrics(e)
 	e.recent, _ = lru.New[requestKey, *recent](recentReplies) // only a size below 1 fails
 	e.ends, _ = lru.New[string, *sourceEnds](len(env.Project.Sources) + recentReplies)
 	e.selections, e.conditions = newMemo[selectionKey, catalog.Selection](), newMemo[conditionKey, plan.Expr]()

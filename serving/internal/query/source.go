@@ -27,6 +27,7 @@ func (r reading) readSource(ctx context.Context, q tableread.Query, emit emitFun
 	}
 	scan := newSourceScan(r, s, q, emit)
 	inRange := map[int][]source.File{}
+	var groups [][]source.File
 	for _, day := range slices.Sorted(maps.Keys(held.Days)) {
 		// All records of an event have its time and partition, so a file outside the
 		// range has none that matters.
@@ -38,15 +39,23 @@ func (r reading) readSource(ctx context.Context, q tableread.Query, emit emitFun
 			}
 		}
 		for _, partition := range slices.Sorted(maps.Keys(byPartition)) {
-			if inRange[partition] = byPartition[partition]; emit != nil && err == nil && !s.ChangeLog() {
-				err = scan.read(ctx, byPartition[partition])
-			}
+			inRange[partition], groups = byPartition[partition], append(groups, byPartition[partition])
 		}
 	}
-	if s.ChangeLog() && emit != nil && len(inRange) > 0 {
+	switch {
+	case emit == nil || len(groups) == 0:
+		return nil
+	case s.ChangeLog():
 		return scan.readChanges(ctx, held, inRange)
 	}
-	return err
+	ahead := startReadAhead(ctx, r.helpers, slices.Concat(groups...), scan.scanFile)
+	defer ahead.close()
+	for _, files := range groups {
+		if err := scan.read(ctx, ahead, len(files)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // slowest returns the clock of the slowest partition that has had an event.
@@ -77,8 +86,11 @@ func newSourceScan(r reading, s *plan.Source, q tableread.Query, emit emitFunc) 
 			scan.places, scan.request.Columns = append(scan.places, c), append(scan.request.Columns, scan.columns[c].Name)
 		}
 	}
-	for _, c := range slices.Concat(q.Columns, s.Index(s.Time)) {
+	for _, c := range q.Columns {
 		want(c)
+	}
+	if q.Range != tableread.Always || s.ChangeLog() {
+		want(s.Index(s.Time)[0])
 	}
 	for _, e := range q.Where {
 		e.Columns(want)
@@ -96,29 +108,19 @@ func newSourceScan(r reading, s *plan.Source, q tableread.Query, emit emitFunc) 
 	return scan
 }
 
-func (s *sourceScan) read(ctx context.Context, files []source.File) error {
+// read gives the next n files, which are all of one day and partition.
+func (s *sourceScan) read(ctx context.Context, ahead *readAhead, n int) error {
 	if s.identity == nil {
-		return s.scan(ctx, files, s.give)
+		return ahead.next(ctx, n, s.give)
 	}
 	held := s.budget.Account("the ids of a day's events")
 	defer held.Release()
 	id := operator.Identity{Columns: s.identity, ID: s.identity[:len(s.request.Source.ID)], Time: s.identity[len(s.identity)-1]}
-	return s.scan(ctx, files, operator.NewQueryDedupe(id, held, operator.SinkFunc(s.give)).Push)
+	return ahead.next(ctx, n, operator.NewQueryDedupe(id, held, operator.SinkFunc(s.give)).Push)
 }
 
-func (s *sourceScan) scan(ctx context.Context, files []source.File, emit emitFunc) error {
-	for _, f := range files {
-		err := s.Archive.Scan(ctx, s.request, f, func(e source.Events) error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return emit(e.Batch)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+func (s *sourceScan) scanFile(ctx context.Context, f source.File, emit emitFunc) error {
+	return s.Archive.Scan(ctx, s.request, f, func(e source.Events) error { return emit(e.Batch) })
 }
 
 func (s *sourceScan) give(b *column.Batch) error {
