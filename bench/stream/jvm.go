@@ -111,7 +111,8 @@ func (j *jvm) attempt(ctx context.Context, from topics) (c cost, rows []string, 
 
 func (b *bench) openStreams(ctx context.Context, w workload) (peer, error) {
 	order := func(from topics, output string) (string, error) {
-		return fmt.Sprintf("%s %s %s %s %d", w.name, os.Getenv("TIDELINE_KAFKA"), from.prefix, output, from.events), nil
+		_, err := b.log.Foreign(ctx, from.prefix+"items", 1) // the dimension, which the job fills
+		return fmt.Sprintf("%s %s %s %s %d", w.name, os.Getenv("TIDELINE_KAFKA"), from.prefix, output, from.events), err
 	}
 	return (&jvm{bench: b, engine: "Kafka Streams", order: order}).warm(ctx, w, "streams", "1536m")
 }
