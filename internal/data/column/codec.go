@@ -1,7 +1,6 @@
 package column
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -43,10 +42,6 @@ func Encode(dst []byte, b *Batch) []byte {
 		binary.LittleEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
 	}
 	return dst
-}
-
-func anySet(flags []bool) bool {
-	return bytes.IndexByte(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(flags))), len(flags)), 1) >= 0
 }
 
 func appendFlags(dst []byte, flags []bool, sel []int32) []byte {

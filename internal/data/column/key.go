@@ -3,7 +3,9 @@ package column
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -36,7 +38,11 @@ func AppendKey(dst []byte, cols []*Vector, row int32) []byte {
 			dst = binary.BigEndian.AppendUint64(dst, uint64(v.Decimals[row].Hi)^signBit)
 			dst = binary.BigEndian.AppendUint64(dst, v.Decimals[row].Lo)
 		case Text:
-			dst = append(append(dst, strings.ReplaceAll(v.Texts[row], "\x00", "\x00\xff")...), 0, 1)
+			text := v.Texts[row]
+			if strings.IndexByte(text, 0) >= 0 { // which takes half the time of a ReplaceAll that finds nothing
+				text = strings.ReplaceAll(text, "\x00", "\x00\xff")
+			}
+			dst = append(append(dst, text...), 0, 1)
 		default:
 			dst = binary.BigEndian.AppendUint64(dst, uint64(v.Ints[row])^signBit)
 		}
@@ -127,13 +133,37 @@ func Partition(key []byte, n int) int { return int(xxh3.Hash(key) % uint64(n)) }
 // reusing the memory in parts.
 func Scatter(b *Batch, keys []int, parts [][]int32) {
 	for i := range parts {
-		parts[i] = parts[i][:0]
+		parts[i] = slices.Grow(parts[i][:0], b.Len()/len(parts)*9/8)
 	}
-	cols := b.Pick(keys).Cols
-	var key []byte
-	for _, row := range b.Sel {
-		key = AppendKey(key[:0], cols, row)
+	var buffer KeyBuffer
+	for row, key := range buffer.Keys(b.Pick(keys).Cols, b.Sel) {
 		p := Partition(key, len(parts))
 		parts[p] = append(parts[p], row)
+	}
+}
+
+// KeyBuffer is memory for the keys of many rows in turn.
+type KeyBuffer struct{ encoded []byte }
+
+// Keys yields each row with its key, which is on loan. It writes keys well ahead, because
+// hashing bytes that have only just been stored, in pieces of other sizes, stalls the CPU.
+func (k *KeyBuffer) Keys(cols []*Vector, rows []int32) iter.Seq2[int32, []byte] {
+	return func(yield func(int32, []byte) bool) {
+		const aheadRows, aheadBytes = 64, 2 << 10
+		var ends [aheadRows + 1]int
+		for len(rows) > 0 {
+			n, encoded := 0, slices.Grow(k.encoded[:0], aheadBytes)
+			for ; n < min(len(rows), aheadRows) && len(encoded) < aheadBytes; n++ {
+				encoded = AppendKey(encoded, cols, rows[n])
+				ends[n+1] = len(encoded)
+			}
+			k.encoded = encoded
+			for i, row := range rows[:n] {
+				if !yield(row, encoded[ends[i]:ends[i+1]]) {
+					return
+				}
+			}
+			rows = rows[n:]
+		}
 	}
 }

@@ -34,8 +34,10 @@ func NewVector(t Type, n int) *Vector {
 func (v *Vector) Len() int { return len(v.Nulls) }
 
 // HasNulls reports whether any row is NULL, selected or not. It looks at many rows at a time.
-func (v *Vector) HasNulls() bool {
-	return bytes.IndexByte(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(v.Nulls))), len(v.Nulls)), 1) >= 0
+func (v *Vector) HasNulls() bool { return anySet(v.Nulls) }
+
+func anySet(flags []bool) bool {
+	return bytes.IndexByte(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(flags))), len(flags)), 1) >= 0
 }
 
 // Resize sets the number of rows, reusing memory. Rows past the old length hold

@@ -40,11 +40,9 @@ func (j *asOf) Apply(input int, b *column.Batch) (*column.Batch, error) {
 		return nil, err
 	}
 	j.group(matchable, v.keys)
-	if err := j.rows[1].Prefetch(j.keys, minTime, maxTime); err != nil {
-		return nil, err
-	}
 	done := 0
 	for ; done < len(j.keys) && !j.out.full(); done++ {
+		j.prefetch(done, minTime, maxTime, j.rows[:]...)
 		key, entries := j.keys[done], j.of(done, &v)
 		if j.spec.Forward {
 			for i := range entries {

@@ -21,7 +21,7 @@ type changes struct {
 	ends    []int32 // for each key, where its rows end in rows
 	rows    []int32
 	entries []state.Entry
-	scratch []byte
+	buffer  column.KeyBuffer
 }
 
 // group takes the rows of b, with the given key columns.
@@ -30,9 +30,8 @@ func (c *changes) group(b *column.Batch, keys []*column.Vector) {
 	c.slots = slices.Grow(c.slots[:0], size)[:size]
 	clear(c.slots)
 	c.batch, c.keys, c.groups, c.ends = b, c.keys[:0], c.groups[:0], c.ends[:0]
-	for _, row := range b.Sel {
-		c.scratch = column.AppendKey(c.scratch[:0], keys, row)
-		number, added := c.number(column.String(c.scratch))
+	for row, key := range c.buffer.Keys(keys, b.Sel) {
+		number, added := c.number(column.String(key))
 		if added {
 			c.keys[number] = c.encode(keys, row)
 		}
@@ -77,6 +76,15 @@ func (c *changes) grow() {
 			if free := &c.slots[at&uint64(len(c.slots)-1)]; *free == 0 {
 				*free, slot = slot, 0
 			}
+		}
+	}
+}
+
+// prefetch is for a loop over the keys that reads their entries between two times. Every so often it warms the CPU's cache for the next ones.
+func (c *changes) prefetch(key int, from, to int64, tables ...*state.Table) {
+	if key%probeRows == 0 {
+		for _, t := range tables {
+			t.Prefetch(c.keys[key:min(key+probeRows, len(c.keys))], from, to)
 		}
 	}
 }

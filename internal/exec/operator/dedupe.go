@@ -44,7 +44,7 @@ type Dedupe struct {
 	bytes, most  int
 	recent       [1 << 9]*spanSet // some of newer, by the low bits of their spans
 	unsaved      []*spanSet
-	key          []byte
+	keys         column.KeyBuffer
 	keep         []int32
 	next         Sink
 	// all takes the place of the spans and the tables in a query, and is charged to held.
@@ -78,10 +78,9 @@ func (d *Dedupe) Push(b *column.Batch) error {
 	cols, times := b.Pick(d.id.Columns).Cols, b.Cols[d.id.Time].Ints
 	id := b.Pick(d.id.ID).Cols
 	d.keep = d.keep[:0]
-	for _, row := range b.Sel {
+	for row, key := range d.keys.Keys(cols, b.Sel) {
 		if !column.AllNull(id, row) {
-			d.key = column.AppendKey(d.key[:0], cols, row)
-			if added, err := d.add(times[row]>>spanShift, xxh3.Hash128(d.key)); err != nil {
+			if added, err := d.add(times[row]>>spanShift, xxh3.Hash128(key)); err != nil {
 				return err
 			} else if !added {
 				continue

@@ -15,6 +15,7 @@ import (
 // An entry's value is the row's sort key, the row, and the length of the former in 4 bytes.
 type first struct {
 	changes
+	scratch []byte
 	node    *plan.Node
 	zone    *calendar.Zone
 	rows    *state.Table

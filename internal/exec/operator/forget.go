@@ -17,13 +17,12 @@ func (d *Dedupe) Forget(b *column.Batch) error {
 	}
 	cols, times, id := b.Pick(d.id.Columns).Cols, b.Cols[d.id.Time].Ints, b.Pick(d.id.ID).Cols
 	spans := map[int64]map[xxh3.Uint128]bool{}
-	for _, row := range b.Sel {
+	for row, key := range d.keys.Keys(cols, b.Sel) {
 		if span := times[row] >> spanShift; !column.AllNull(id, row) {
 			if spans[span] == nil {
 				spans[span] = map[xxh3.Uint128]bool{}
 			}
-			d.key = column.AppendKey(d.key[:0], cols, row)
-			spans[span][xxh3.Hash128(d.key)] = true
+			spans[span][xxh3.Hash128(key)] = true
 		}
 	}
 	clear(d.recent[:])

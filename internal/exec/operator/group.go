@@ -70,12 +70,11 @@ func NewGroup(n *plan.Node, tables Tables, report Reporter, next Sink) Stateful 
 // Apply implements Stateful.
 func (g *group) Apply(_ int, b *column.Batch) (*column.Batch, error) {
 	g.group(b, b.Cols[:g.keyCount])
-	err := g.table.Prefetch(g.keys, givenRow, failedRow)
-	for i := 0; err == nil && i < len(g.keys); i++ {
-		err = g.take(g.keys[i])
-	}
-	if err != nil {
-		return nil, err
+	for i, key := range g.keys {
+		g.prefetch(i, givenRow, failedRow, g.table)
+		if err := g.take(key); err != nil {
+			return nil, err
+		}
 	}
 	g.stored.SelectAll(g.stored.N)
 	for _, states := range []*column.Batch{g.stored, b} {

@@ -34,7 +34,9 @@ type join struct {
 	formed   int
 	// own counts the pairs of each row of the input, and theirs of each stored row that it met.
 	own    []int64
-	theirs map[xxh3.Uint128]*partner
+	theirs []matchCount
+	places map[xxh3.Uint128]int32 // in theirs
+	alone  []int32
 	keys   []string
 	id     []byte
 }
@@ -51,6 +53,12 @@ type joinSide struct {
 type partner struct {
 	key string
 	state.Entry
+}
+
+// matchCount is by how much the pairs of a stored row have changed.
+type matchCount struct {
+	partner
+	id    [16]byte // its key in matches
 	pairs int64
 }
 
@@ -61,7 +69,7 @@ func NewJoin(n *plan.Node, zone *calendar.Zone, tables Tables, report Reporter, 
 	if spec.Mark && spec.On == nil && spec.Low <= calendar.Earliest && spec.High >= calendar.Latest {
 		return newSemiJoin(n, tables, next), nil
 	}
-	j := &join{mark: spec.Mark, report: report, out: newOutput(n.Fields, next), theirs: map[xxh3.Uint128]*partner{}}
+	j := &join{mark: spec.Mark, report: report, out: newOutput(n.Fields, next), places: map[xxh3.Uint128]int32{}}
 	j.pairs = column.NewBatch(column.Types(PairFields(n)))
 	j.sides[0] = &joinSide{codec: newCodec(len(left.Fields), spec.LeftKeys, left.Time), low: spec.Low, high: spec.High, rows: tables("left")}
 	j.sides[1] = &joinSide{codec: newCodec(len(right.Fields), spec.RightKeys, right.Time), low: -spec.High, high: -spec.Low, rows: tables("right"), first: len(left.Fields)}
@@ -123,9 +131,7 @@ func (j *join) probe(input int, b *column.Batch) (taken int, err error) {
 		return err == nil
 	}
 	for rows := range slices.Chunk(b.Sel, probeRows) {
-		if err := j.prefetch(s, other, &mine, rows); err != nil {
-			return 0, err
-		}
+		j.prefetch(s, other, &mine, rows)
 		for i := range rows {
 			if j.formed >= StepRows {
 				return taken, nil
@@ -150,14 +156,14 @@ func (j *join) probe(input int, b *column.Batch) (taken int, err error) {
 }
 
 // prefetch sets j.keys for some rows.
-func (j *join) prefetch(s, other *joinSide, mine *vectors, rows []int32) error {
+func (j *join) prefetch(s, other *joinSide, mine *vectors, rows []int32) {
 	j.keys = j.keys[:0]
 	from, to := calendar.Latest, calendar.Earliest
 	for _, row := range rows {
 		j.keys = append(j.keys, j.encode(mine.keys, row))
 		from, to = min(from, mine.timeOf(row)), max(to, mine.timeOf(row))
 	}
-	return other.rows.Prefetch(j.keys, from+s.low, to+s.high)
+	other.rows.Prefetch(j.keys, from+s.low, to+s.high)
 }
 
 // flushPairs completes j.pairs, which has the stored side's columns, and gives those
@@ -210,10 +216,12 @@ func (j *join) count(pair int32) {
 	}
 	p := j.partners[pair]
 	id := j.identify(p.key, p.Entry)
-	if j.theirs[id] == nil {
-		j.theirs[id] = &p
+	at, known := j.places[id]
+	if !known {
+		at = int32(len(j.theirs))
+		j.places[id], j.theirs = at, append(j.theirs, matchCount{partner: p, id: id.Bytes()})
 	}
-	j.theirs[id].pairs += sign
+	j.theirs[at].pairs += sign
 }
 
 func (j *join) identify(key string, e state.Entry) xxh3.Uint128 {
@@ -233,24 +241,27 @@ func (j *join) settleOwn(input int, b *column.Batch, rows []int32) error {
 		return nil
 	}
 	mine := s.over(b.Cols)
-	for i, row := range rows {
-		matched := j.own[row] != 0
-		if matched {
+	j.alone = j.alone[:0]
+	for _, row := range rows {
+		if j.own[row] != 0 {
 			id := j.identify(j.encode(mine.keys, row), j.entry(&mine, b, row))
 			if err := s.matches.Add(matchKey(id), state.Entry{Weight: j.own[row]}); err != nil {
 				return err
 			}
 		}
-		if matched && !j.mark {
-			continue
+		if j.own[row] == 0 || j.mark {
+			j.alone = append(j.alone, row)
 		}
-		err := j.giveAlone(input, weight(b.Retracts(row)), matched, func() error {
-			for c, v := range b.Cols {
-				j.out.Cols[s.first+c].AppendRows(v, rows[i:i+1])
-			}
-			return nil
-		})
-		if err != nil {
+	}
+	for rows := range slices.Chunk(j.alone, column.BatchRows) {
+		for c, v := range b.Cols {
+			j.out.Cols[s.first+c].AppendRows(v, rows)
+		}
+		for _, row := range rows {
+			j.completeAlone(input, j.own[row] != 0)
+			endRow(j.out.Batch, b.Retracts(row))
+		}
+		if err := j.out.flush(); err != nil {
 			return err
 		}
 	}
@@ -259,25 +270,37 @@ func (j *join) settleOwn(input int, b *column.Batch, rows []int32) error {
 
 // settleTheirs gives or takes back the stored rows that have lost their last partner or gained their first.
 func (j *join) settleTheirs(side int) error {
-	s := j.sides[side]
 	if len(j.theirs) == 0 {
 		return nil
 	}
-	defer clear(j.theirs)
+	s := j.sides[side]
+	defer func() {
+		clear(j.theirs)
+		clear(j.places)
+		j.theirs, j.keys = j.theirs[:0], j.keys[:0]
+	}()
 	columns := s.over(j.out.Cols[s.first:])
-	for id, p := range j.theirs {
-		if p.pairs == 0 {
-			continue
+	for counts := range slices.Chunk(j.theirs, probeRows) {
+		j.keys = j.keys[:0]
+		for i := range counts {
+			j.keys = append(j.keys, column.String(counts[i].id[:])) // a table keeps no key that it is given
 		}
-		had, err := firstEntry(s.matches, matchKey(id), 0, 0)
-		if err == nil {
-			err = s.matches.Add(matchKey(id), state.Entry{Weight: p.pairs})
-		}
-		if matched := had.Weight+p.pairs != 0; err == nil && matched != (had.Weight != 0) {
-			err = j.flip(side, p.Weight, matched, func() error { return columns.decode(p.key, p.Entry) })
-		}
-		if err != nil {
-			return err
+		s.matches.Prefetch(j.keys, 0, 0)
+		for i, key := range j.keys {
+			c := &counts[i]
+			if c.pairs == 0 {
+				continue
+			}
+			had, err := firstEntry(s.matches, key, 0, 0)
+			if err == nil {
+				err = s.matches.Add(key, state.Entry{Weight: c.pairs})
+			}
+			if matched := had.Weight+c.pairs != 0; err == nil && matched != (had.Weight != 0) {
+				err = j.flip(side, c.Weight, matched, func() error { return columns.decode(c.key, c.Entry) })
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -293,23 +316,28 @@ func (j *join) flip(side int, copies int64, matched bool, fill func() error) err
 	return j.giveAlone(side, copies, matched, fill)
 }
 
-// giveAlone gives a row of one side, which fill adds, with NULLs for the other side or with its mark.
+// giveAlone gives a row of one side, which fill adds.
 func (j *join) giveAlone(side int, weight int64, matched bool, fill func() error) error {
-	s, other, cols := j.sides[side], j.sides[1-side], j.out.Cols
 	return j.out.give(weight, func() error {
-		if err := fill(); err != nil {
-			return err
+		err := fill()
+		if err == nil {
+			j.completeAlone(side, matched)
 		}
-		if j.mark {
-			cols[s.width].AppendInt(boolean(matched))
-		} else {
-			for _, v := range cols[other.first:][:other.width] {
-				v.AppendNull()
-			}
-		}
-		appendTime(cols, s.first, s.time)
-		return nil
+		return err
 	})
+}
+
+// completeAlone ends the next row that has only one side, with NULLs for the other side or with its mark.
+func (j *join) completeAlone(side int, matched bool) {
+	s, other, cols := j.sides[side], j.sides[1-side], j.out.Cols
+	if j.mark {
+		cols[s.width].AppendInt(boolean(matched))
+	} else {
+		for _, v := range cols[other.first:][:other.width] {
+			v.AppendNull()
+		}
+	}
+	appendTime(cols, s.first, s.time)
 }
 
 // appendTime ends a join's row with the time of the side whose columns start at first.

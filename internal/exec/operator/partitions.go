@@ -47,11 +47,7 @@ func (p *partitions) load(b *column.Batch) (rest *column.Batch, err error) {
 	p.present, p.origins, p.keyEnds = [2][]int32{p.present[before][:0], p.present[after][:0]}, p.origins[:0], p.keyEnds[:0]
 	done := 0
 	for ; done < len(p.keys) && p.loaded.N < 2*StepRows; done++ {
-		if done%probeRows == 0 {
-			if err := p.table.Prefetch(p.keys[done:min(done+probeRows, len(p.keys))], minTime, maxTime); err != nil {
-				return nil, err
-			}
-		}
+		p.prefetch(done, minTime, maxTime, p.table)
 		if changed := p.of(done, &v); len(changed) > 0 {
 			if err := p.loadKey(p.keys[done], changed); err != nil {
 				return nil, err

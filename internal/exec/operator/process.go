@@ -91,11 +91,7 @@ func (p *process) Apply(_ int, b *column.Batch) (*column.Batch, error) {
 	p.group(b, v.keys)
 	done := 0
 	for read := 0; done < len(p.keys) && read < StepRows && !p.emitted.full(); done++ {
-		if done%probeRows == 0 {
-			if err := p.rows.Prefetch(p.keys[done:min(done+probeRows, len(p.keys))], minTime, maxTime); err != nil {
-				return nil, err
-			}
-		}
+		p.prefetch(done, minTime, maxTime, p.rows)
 		if changed := p.of(done, &v); len(changed) > 0 {
 			if err := p.revise(p.keys[done], changed); err != nil {
 				return nil, err

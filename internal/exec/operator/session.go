@@ -46,11 +46,7 @@ func (s *session) Apply(_ int, b *column.Batch) (*column.Batch, error) {
 	}
 	done := 0
 	for ; done < len(s.keys) && s.out.given < 4*StepRows; done++ {
-		if done%probeRows == 0 {
-			if err := s.rows.Prefetch(s.keys[done:min(done+probeRows, len(s.keys))], from-s.spec.Gap, to+s.spec.Gap); err != nil {
-				return nil, err
-			}
-		}
+		s.prefetch(done, from-s.spec.Gap, to+s.spec.Gap, s.rows)
 		for changed := s.of(done, &v); len(changed) > 0; {
 			n, err := s.readRun(s.keys[done], changed)
 			if err == nil {

@@ -119,11 +119,7 @@ func (s *sessionGroups) assignAll(b *column.Batch) error {
 	}
 	s.group(b, b.Pick(s.spec.Keys).Cols)
 	for i, key := range s.keys {
-		if i%probeRows == 0 {
-			if err := s.table.Prefetch(s.keys[i:min(i+probeRows, len(s.keys))], earliest, maxTime); err != nil {
-				return err
-			}
-		}
+		s.prefetch(i, earliest, maxTime, s.table)
 		rows := s.rowsOf(i)
 		slices.SortFunc(rows, func(x, y int32) int { return cmp.Compare(times[x], times[y]) })
 		if err := s.assign(key, rows, times); err != nil {

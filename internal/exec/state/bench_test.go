@@ -23,7 +23,7 @@ const (
 // multiset is what the benchmarks ask of a table.
 type multiset interface {
 	Add(key string, e Entry) error
-	Prefetch(keys []string, from, to int64) error
+	Prefetch(keys []string, from, to int64)
 	Ascend(key string, from, to int64, visit func(Entry) bool) error
 }
 
@@ -40,6 +40,7 @@ func openRuns(b *testing.B) (left, right multiset, commit func()) {
 
 // pebbleTable gives Pebble an easier job: it has no changelog or write-ahead log, and sums no weights.
 type pebbleTable struct {
+	b      *testing.B
 	db     *pebble.DB
 	batch  *pebble.Batch
 	rows   *pebble.Iterator
@@ -55,7 +56,7 @@ func openPebble(b *testing.B) (left, right multiset, commit func()) {
 		o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 		db, err := pebble.Open(b.TempDir(), o)
 		require.NoError(b, err)
-		t := &pebbleTable{db: db, batch: db.NewBatch()}
+		t := &pebbleTable{b: b, db: db, batch: db.NewBatch()}
 		t.rows, err = db.NewIter(nil)
 		require.NoError(b, err)
 		b.Cleanup(func() {
@@ -75,16 +76,13 @@ func (t *pebbleTable) Add(key string, e Entry) error {
 	return t.batch.Set(t.buffer, nil, nil)
 }
 
-func (t *pebbleTable) Prefetch([]string, int64, int64) (err error) {
-	if err := t.batch.Commit(pebble.NoSync); err != nil {
-		return err
-	}
+func (t *pebbleTable) Prefetch([]string, int64, int64) {
+	require.NoError(t.b, t.batch.Commit(pebble.NoSync))
 	t.batch.Reset()
-	if err := t.rows.Close(); err != nil {
-		return err
-	}
+	require.NoError(t.b, t.rows.Close())
+	var err error
 	t.rows, err = t.db.NewIter(nil)
-	return err
+	require.NoError(t.b, err)
 }
 
 func (t *pebbleTable) Ascend(key string, from, to int64, visit func(Entry) bool) error {
@@ -138,7 +136,8 @@ func join(b *testing.B, open engine, rows int, within int64) {
 	count := func(Entry) bool { matches++; return true }
 	side := func(own, other multiset, now int64) {
 		from := max(now-within, 0)
-		err := other.Prefetch(keys, from, math.MaxInt64)
+		var err error
+		other.Prefetch(keys, from, math.MaxInt64)
 		for i := 0; err == nil && i < len(keys); i++ {
 			if err = own.Add(keys[i], Entry{now + int64(i), benchValue, 1}); err == nil {
 				err = other.Ascend(keys[i], from, math.MaxInt64, count)
@@ -176,7 +175,8 @@ func BenchmarkUpdates(b *testing.B) {
 		first := func(e Entry) bool { old = Entry{e.Time, benchValue, -1}; return false }
 		for done := 0; done < rows; done += benchBatch {
 			keysOf(keys, func(int) int { return random.IntN(rows / 4) })
-			err := table.Prefetch(keys, 0, math.MaxInt64)
+			var err error
+			table.Prefetch(keys, 0, math.MaxInt64)
 			for i := 0; err == nil && i < len(keys); i++ {
 				old.Weight = 0
 				if err = table.Ascend(keys[i], 0, math.MaxInt64, first); err == nil && old.Weight != 0 {
@@ -200,7 +200,8 @@ func BenchmarkHotKey(b *testing.B) {
 		table, _, commit := open(b)
 		random := rand.New(rand.NewPCG(1, 1))
 		for done := 0; done < rows; done += benchBatch {
-			err := table.Prefetch(nil, 0, 0)
+			var err error
+			table.Prefetch(nil, 0, 0)
 			for i := 0; err == nil && i < benchBatch; i++ {
 				at := int64(done + i + random.IntN(1000))
 				if err = table.Ascend("eightkey", at, math.MaxInt64, func(Entry) bool { return false }); err == nil {

@@ -197,7 +197,7 @@ func (h *history) read(nested bool) {
 		slices.Reverse(want)
 		read = table.Descend
 	}
-	require.NoError(h, table.Prefetch([]string{key, "other"}, from, to))
+	table.Prefetch([]string{key, "other"}, from, to)
 	var got []Entry
 	require.NoError(h, read(key, from, to, func(e Entry) bool {
 		got = append(got, e)

@@ -164,7 +164,8 @@ func TestAllocations(t *testing.T) {
 	now, found := int64(0), 0
 	round := func() {
 		now++
-		err := table.Prefetch(keys, 0, math.MaxInt64)
+		var err error
+		table.Prefetch(keys, 0, math.MaxInt64)
 		for i := 0; err == nil && i < len(keys); i++ {
 			if err = table.Add(keys[i], Entry{now, benchValue, 1}); err == nil {
 				err = table.Descend(keys[i], 0, math.MaxInt64, func(Entry) bool { found++; return false })

@@ -90,7 +90,7 @@ func (t *Table) discard(r *run) error {
 
 // Prefetch says that these keys are about to be read, between two times. It changes no result.
 // It loads their slots, first rows and filters side by side, where each read would wait for its own.
-func (t *Table) Prefetch(keys []string, from, to int64) error {
+func (t *Table) Prefetch(keys []string, from, to int64) {
 	m := t.mem
 	m.index()
 	var buffer [64]uint64
@@ -111,7 +111,6 @@ func (t *Table) Prefetch(keys []string, from, to int64) error {
 		}
 	}
 	m.touched = touched
-	return nil
 }
 
 func (r *run) prefetch(hashes []uint64) (touched uint64) {

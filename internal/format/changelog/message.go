@@ -5,7 +5,6 @@ package changelog
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/tideline-data/tideline/internal/format/jsonscan"
@@ -122,8 +121,8 @@ func text(value string) string {
 // instant reads a count of seconds, milliseconds or microseconds since 1970, which
 // the tools' versions do not agree on. It gives 0 for anything else.
 func instant(value string) int64 {
-	switch n, err := strconv.ParseInt(text(value), 10, 64); {
-	case err != nil || n <= 0 || n >= 1e17:
+	switch n := int64(min(count(value), 1e17)); {
+	case n == 1e17:
 		return 0
 	case n < 1e11:
 		return n * 1e6

@@ -17,11 +17,14 @@ func position(numbers ...uint64) string {
 	for _, n := range numbers {
 		raw = binary.BigEndian.AppendUint64(raw, n)
 	}
-	return hex.EncodeToString(raw)
+	return string(hex.AppendEncode(make([]byte, 0, 48), raw))
 }
 
 // count reads a whole number, quoted or not. It gives 0 for anything else.
 func count(value string) uint64 {
+	if value == "" { // most are, and an error costs an allocation
+		return 0
+	}
 	n, err := strconv.ParseUint(text(value), 10, 64)
 	if err != nil {
 		return 0
@@ -38,9 +41,9 @@ type place struct {
 }
 
 func (p *place) position() string {
-	switch {
-	case count(p.lsn) > 0:
-		return walPosition(count(p.lsn), text(p.sequence))
+	switch lsn := count(p.lsn); {
+	case lsn > 0:
+		return walPosition(lsn, text(p.sequence))
 	case text(p.file) != "":
 		return binlogPosition(text(p.file), count(p.pos), count(p.row))
 	case text(p.commitLSN) != "":
@@ -56,7 +59,7 @@ func (p *place) position() string {
 // The commit before its own, with which sequence starts, puts it after the snapshot.
 func walPosition(lsn uint64, sequence string) string {
 	var previous uint64
-	if jsonscan.Check(sequence) == nil {
+	if sequence != "" && jsonscan.Check(sequence) == nil {
 		for first := range jsonscan.Elements(sequence) {
 			previous = count(first)
 			break

@@ -61,8 +61,12 @@ func hashColumn(hashes []uint64, v *column.Vector, rows []int32) {
 func (t *keyTable) probe(keys []*column.Vector, rows []int32, hashes []uint64, groups []int32) {
 	t.reserve(len(rows))
 	t.prefetch(hashes)
+	t.guess(keys, rows, hashes, groups)
 	slots, mask := t.slots, uint64(len(t.slots)-1)
 	for i, row := range rows {
+		if groups[row] >= 0 {
+			continue
+		}
 		hash := hashes[i]
 		at := hash >> t.shift
 		for slots[at] != 0 && ((slots[at]^hash)&tagMask != 0 || !t.equal(entryOf(slots[at]), keys, row)) {
@@ -73,6 +77,39 @@ func (t *keyTable) probe(keys []*column.Vector, rows []int32, hashes []uint64, g
 			t.insert(keys, row)
 		}
 		groups[row] = entryOf(slots[at])
+	}
+}
+
+// guess finds nearly all keys that are already there, and gives the other rows the group -1. It takes
+// the first entry with a row's hash, and then compares a column at a time, so that cache misses overlap.
+func (t *keyTable) guess(keys []*column.Vector, rows []int32, hashes []uint64, groups []int32) {
+	slots, mask := t.slots, uint64(len(t.slots)-1)
+	for i, row := range rows {
+		at := hashes[i] >> t.shift
+		for slots[at] != 0 && (slots[at]^hashes[i])&tagMask != 0 {
+			at = (at + 1) & mask
+		}
+		groups[row] = entryOf(slots[at])
+	}
+	for i, v := range keys {
+		switch have := t.cols[i]; v.Type.Kind {
+		case column.Text:
+			refute(have.Texts, v.Texts, have.Nulls, v.Nulls, rows, groups)
+		case column.Double: // equal numbers are one key, and NaN is left to the slow way
+			refute(have.Floats, v.Floats, have.Nulls, v.Nulls, rows, groups)
+		case column.Decimal:
+			refute(have.Decimals, v.Decimals, have.Nulls, v.Nulls, rows, groups)
+		default:
+			refute(have.Ints, v.Ints, have.Nulls, v.Nulls, rows, groups)
+		}
+	}
+}
+
+func refute[T comparable](have, values []T, haveNulls, nulls []bool, rows, groups []int32) {
+	for _, row := range rows {
+		if group := groups[row]; group >= 0 && (haveNulls[group] != nulls[row] || !nulls[row] && have[group] != values[row]) {
+			groups[row] = -1
+		}
 	}
 }
 

@@ -21,6 +21,10 @@ func (c *cells[T]) reset()     { c.of = c.of[:0] }
 type count struct{ cells[int64] }
 
 func (a *count) add(in input) {
+	if len(a.of) == 1 && in.weights == nil {
+		a.of[0] += int64(len(in.rows))
+		return
+	}
 	for _, row := range in.rows {
 		a.of[in.groups[row]] += in.weight(row)
 	}
@@ -113,6 +117,10 @@ type exactSum struct{ cells[total] }
 
 func (a *exactSum) add(in input) {
 	wide := in.values.Type.Kind == column.Decimal
+	if len(a.of) == 1 && !wide && in.weights == nil && len(in.rows) > 0 {
+		a.of[0].add(sumOf(in.values.Ints, in.rows))
+		return
+	}
 	for _, row := range in.rows {
 		var x decimal.Int128
 		if wide {
@@ -126,6 +134,15 @@ func (a *exactSum) add(in input) {
 			t.addTimes(x, in.weights[row])
 		}
 	}
+}
+
+// sumOf adds in registers, where a group's total would be stored and loaded again for each row.
+func sumOf(values []int64, rows []int32) (sum decimal.Int128) {
+	for _, row := range rows {
+		lo, carry := bits.Add64(sum.Lo, uint64(values[row]), 0)
+		sum.Lo, sum.Hi = lo, sum.Hi+values[row]>>63+int64(carry)
+	}
+	return sum
 }
 
 func (a *exactSum) merge(in input) error {
