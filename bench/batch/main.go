@@ -29,8 +29,8 @@ import (
 )
 
 type options struct {
-	events, rounds, memory     int
-	binary, dir, duckdb, spark string
+	events, rounds, memory              int
+	binary, dir, duckdb, spark, profile string
 }
 
 func main() {
@@ -42,6 +42,7 @@ func main() {
 	flag.StringVar(&o.dir, "dir", ".tools/bench-batch", "where the lake is kept from one invocation to the next")
 	flag.StringVar(&o.duckdb, "duckdb", ".tools/python/bin/python", "a Python that has duckdb")
 	flag.StringVar(&o.spark, "spark", ".tools/spark/bin/python", "a Python that has pyspark; empty to leave Spark out")
+	flag.StringVar(&o.profile, "profile", "", "a file for the CPU profile of Tideline's last run")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, o, os.Stdout)

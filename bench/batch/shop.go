@@ -33,9 +33,10 @@ const (
 // shop is the example on the embedded stores, with the day in its lake.
 type shop struct {
 	*rig.Project
-	plan   *plan.Project
-	data   string
-	memory int
+	plan    *plan.Project
+	data    string
+	memory  int
+	profile string
 }
 
 // wholeHistory lists the example's models that depend on all days, and not only on the one that is measured.
@@ -76,7 +77,7 @@ func openShop(ctx context.Context, o options) (_ *shop, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &shop{data: filepath.Join(home, "data"), memory: o.memory}
+	s := &shop{data: filepath.Join(home, "data"), memory: o.memory, profile: o.profile}
 	if s.plan, err = models.LoadFS(files); err != nil {
 		return nil, err
 	}
@@ -105,7 +106,7 @@ func openShop(ctx context.Context, o options) (_ *shop, err error) {
 
 // with runs use against a server with one role.
 func (s *shop) with(ctx context.Context, role string, use func(*rig.Server) error) error {
-	server, err := s.Up(ctx, "--data", s.data, "--role", role, "--batch-memory", strconv.Itoa(s.memory))
+	server, err := s.Up(ctx, "--data", s.data, "--role", role, "--batch-memory", strconv.Itoa(s.memory), "--cpu-profile", s.profile)
 	if err != nil {
 		return err
 	}
