@@ -6,6 +6,7 @@ peer.py query PATTERN SQL N    runs SQL over the matching files N times, and pri
 
 import datetime
 import json
+import re
 import sys
 import time
 
@@ -28,8 +29,11 @@ def generate(connection: duckdb.DuckDBPyConnection, script: str, file: str) -> N
 def query(connection: duckdb.DuckDBPyConnection, pattern: str, sql: str, runs: int) -> None:
     connection.execute("SET parquet_metadata_cache = true")
     files = connection.read_parquet(pattern, hive_partitioning=False)
-    declared = ["seen_at::TIMESTAMP AS seen_at" if name == "seen_at" else name for name in files.columns if not name.startswith("_")]
-    files.project(", ".join(declared)).create_view("ods_hits")
+    files.project(", ".join(name for name in files.columns if not name.startswith("_"))).create_view("ods_hits")
+    # The files' times have a zone, and DuckDB's calendar for those is several times slower than its plain one.
+    sql = re.sub(r"(FROM|',) seen_at\)", r"\1 make_timestamp(epoch_us(seen_at)))", sql)
+    plain = [f"#{i}::TIMESTAMP" if "TIME ZONE" in str(kind) else f"#{i}" for i, kind in enumerate(connection.sql(sql).types, 1)]
+    sql = f"SELECT {', '.join(plain)} FROM ({sql})"
     seconds: list[float] = []
     for _ in range(runs):
         began = time.perf_counter()

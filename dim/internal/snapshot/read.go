@@ -115,7 +115,7 @@ func (s *scanner) scanGroup(ctx context.Context, group parquet.RowGroup, emit fu
 			for row := range all.N {
 				all.Cols[i].Nulls[row] = true
 			}
-		} else if all.Cols[i], err = parquetcolumn.Read(group.ColumnChunks()[in.leaf], in.stored, all.N); err != nil {
+		} else if all.Cols[i], err = parquetcolumn.Read(group.ColumnChunks()[in.leaf].Pages(), in.stored, all.N); err != nil {
 			return s.failure(err)
 		}
 	}

@@ -1,9 +1,6 @@
 package lakefile
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"io"
 	"slices"
 
@@ -14,41 +11,43 @@ import (
 	"github.com/tideline-data/tideline/internal/format/parquetcolumn"
 )
 
-// smallFile is the size up to which one read of all costs less than a read per column.
-const smallFile = 1 << 20
+const (
+	// Up to tinyFile bytes, a file is read whole with its footer.
+	tinyFile = 64 << 10
+	// Up to smallFile, one read of all costs less than a read for each of more than fewColumns.
+	smallFile, fewColumns = 1 << 20, 3
+)
 
 // Reader reads one file. It is for one goroutine.
 type Reader struct {
-	Layout *Layout
-	file   *parquet.File
+	footer
+	from io.ReaderAt
+	size int64
 }
 
 // Open reads a file's footer.
-func Open(from io.ReaderAt, size int64) (*Reader, error) {
-	buffer := 256 << 10
-	if size <= smallFile {
-		data := make([]byte, size)
-		if n, err := from.ReadAt(data, 0); n < len(data) {
-			return nil, err
-		}
-		from, buffer = bytes.NewReader(data), 4<<10
+func Open(from io.ReaderAt, size int64) (r *Reader, err error) {
+	if r = (&Reader{from: from, size: size}); size <= tinyFile {
+		err = r.readWhole()
 	}
-	file, err := parquet.OpenFile(from, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(buffer))
+	if err == nil {
+		r.footer, err = readFooter(r.from, size)
+	}
 	if err != nil {
 		return nil, damaged(err)
 	}
-	r := &Reader{Layout: &Layout{}, file: file}
-	text, _ := file.Lookup(metadataKey)
-	if err := json.Unmarshal([]byte(text), r.Layout); err != nil {
-		return nil, damaged(err)
-	}
-	if r.Layout.Version < oldestVersion || r.Layout.Version > version {
-		return nil, diag.New(diag.Corrupt, "the file has format version %d; this release reads versions %d to %d", r.Layout.Version, oldestVersion, version)
-	}
-	if len(r.Layout.Types) != len(r.Layout.Columns) || !parquet.EqualNodes(r.Layout.schema(), file.Schema()) {
-		return nil, damaged(errors.New("its columns differ from its description"))
-	}
 	return r, nil
+}
+
+func (r *Reader) readWhole() error {
+	if _, held := r.from.(*tail); held {
+		return nil
+	}
+	whole, err := readTail(r.from, r.size, r.size)
+	if err == nil {
+		r.from = whole
+	}
+	return err
 }
 
 // damaged blames the file for what is not the store's fault.
@@ -62,7 +61,17 @@ func damaged(err error) error {
 // Read passes to emit, in order, the rows with log offsets from from up to, but
 // without, to. Columns that want refuses are nil. The caller owns the batches.
 func (r *Reader) Read(from, to int64, want func(int) bool, emit func(*column.Batch) error) error {
-	at := r.Layout.At(Offset)
+	at, wanted := r.Layout.At(Offset), 0
+	for i := range r.Layout.At(len(extras)) {
+		if want(i) {
+			wanted++
+		}
+	}
+	if r.size <= smallFile && wanted > fewColumns {
+		if err := r.readWhole(); err != nil {
+			return damaged(err)
+		}
+	}
 	for _, group := range r.file.RowGroups() {
 		least, greatest, known := group.ColumnChunks()[at].(*parquet.FileColumnChunk).Bounds()
 		if known && (greatest.Int64() < from || least.Int64() >= to) {
@@ -93,7 +102,7 @@ func (r *Reader) readGroup(group parquet.RowGroup, want func(int) bool) (*column
 	for i, t := range types {
 		if want(i) {
 			var err error
-			if b.Cols[i], err = parquetcolumn.Read(group.ColumnChunks()[i], t, b.N); err != nil {
+			if b.Cols[i], err = parquetcolumn.Read(group.ColumnChunks()[i].(*parquet.FileColumnChunk).PagesFrom(r.from), t, b.N); err != nil {
 				return nil, err
 			}
 		}

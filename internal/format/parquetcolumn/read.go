@@ -17,17 +17,16 @@ import (
 	"github.com/tideline-data/tideline/internal/data/decimal"
 )
 
-// Read returns the rows of a column chunk that was written from a column of type t.
-func Read(chunk parquet.ColumnChunk, t column.Type, rows int) (*column.Vector, error) {
+// Read returns the rows of a column chunk that was written from a column of type t, and closes its pages.
+func Read(pages parquet.Pages, t column.Type, rows int) (*column.Vector, error) {
 	v := column.NewVector(t, rows)
-	if err := readPages(chunk, v); err != nil || !t.Nested() {
+	if err := readPages(pages, v); err != nil || !t.Nested() {
 		return v, err
 	}
 	return v, fromJSON(v)
 }
 
-func readPages(chunk parquet.ColumnChunk, v *column.Vector) error {
-	pages := chunk.Pages()
+func readPages(pages parquet.Pages, v *column.Vector) error {
 	defer pages.Close() //nolint:errcheck // only read
 	for row := 0; row < v.Len(); {
 		page, err := pages.ReadPage()

@@ -15,11 +15,11 @@ func init() {
 	defineRule(bindNegation, "neg")
 	alias("%", "mod")
 	define("+",
-		fixed(tBigint, map2(addInts), tBigint, tBigint),
+		fixed(tBigint, addIntRows, tBigint, tBigint),
 		fixed(tDouble, pure2(func(x, y float64) float64 { return x + y }), tDouble, tDouble),
 		exact(decimal.Int128.Add, sumType))
 	define("-",
-		fixed(tBigint, map2(subtractInts), tBigint, tBigint),
+		fixed(tBigint, subtractIntRows, tBigint, tBigint),
 		fixed(tDouble, pure2(func(x, y float64) float64 { return x - y }), tDouble, tDouble),
 		exact(decimal.Int128.Sub, sumType))
 	define("*",
@@ -127,6 +127,29 @@ func dividing[T scalar](op func(x, y T) T) kernel {
 func decimalRemainder(x, y decimal.Int128) decimal.Int128 {
 	_, rest := x.QuoRem(y)
 	return rest
+}
+
+// addIntRows looks for the rows that overflow only if any does.
+func addIntRows(c *call) {
+	x, y, out, overflows := c.args[0].Ints, c.args[1].Ints, c.out.Ints, int64(0)
+	for _, row := range c.rows {
+		sum := x[row] + y[row]
+		out[row], overflows = sum, overflows|(x[row]^sum)&(y[row]^sum)
+	}
+	if overflows < 0 {
+		map2(addInts)(c)
+	}
+}
+
+func subtractIntRows(c *call) {
+	x, y, out, overflows := c.args[0].Ints, c.args[1].Ints, c.out.Ints, int64(0)
+	for _, row := range c.rows {
+		difference := x[row] - y[row]
+		out[row], overflows = difference, overflows|(x[row]^y[row])&(x[row]^difference)
+	}
+	if overflows < 0 {
+		map2(subtractInts)(c)
+	}
 }
 
 func addInts(x, y int64) (int64, error) {

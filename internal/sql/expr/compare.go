@@ -55,7 +55,12 @@ func buildComparison(s site) (kernel, error) {
 		return pure2(func(x, y decimal.Int128) int64 { return results[1+x.Cmp(y)] }), nil
 	case column.Text:
 		if results[0] == results[2] {
-			return pure2(func(x, y string) int64 { return results[truth(x == y)] }), nil
+			return func(c *call) {
+				x, y, out := c.args[0].Texts, c.args[1].Texts, c.out.Ints
+				for _, row := range c.rows {
+					out[row] = results[truth(x[row] == y[row])]
+				}
+			}, nil
 		}
 		return pure2(func(x, y string) int64 { return results[1+strings.Compare(x, y)] }), nil
 	}
