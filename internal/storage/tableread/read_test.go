@@ -93,15 +93,15 @@ func windows(pane int64, hop *plan.Hop, retracts bool) *plan.Table {
 
 // fixture is a table in the embedded warehouse.
 type fixture struct {
-	*testing.T
+	testing.TB
 	table     *plan.Table
 	zone      *calendar.Zone
 	warehouse store.Warehouse
 }
 
 // stored writes each event as a partial state of its own.
-func stored(t *testing.T, table *plan.Table, zone *calendar.Zone, all ...event) fixture {
-	f := fixture{T: t, table: table, zone: zone, warehouse: testenv.New(t, &plan.Project{Name: "test"}).Warehouse}
+func stored(t testing.TB, table *plan.Table, zone *calendar.Zone, all ...event) fixture {
+	f := fixture{TB: t, table: table, zone: zone, warehouse: testenv.New(t, &plan.Project{Name: "test"}).Warehouse}
 	require.NoError(t, f.warehouse.Create(t.Context(), table.Layout))
 	grouper := must(agg.NewGrouper(table.Grouping, zone))
 	var rows []store.Rows

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -123,4 +124,32 @@ func TestTheFirstWindowsCostNoMoreWithMoreHistory(t *testing.T) {
 			require.Equal(t, want, got, name)
 		}
 	}
+}
+
+// BenchmarkNewestWindows gives the time of a hop's newest ten windows with 30 days of history, over that with 3.
+func BenchmarkNewestWindows(b *testing.B) {
+	var histories [2]fixture
+	for i, days := range [2]int64{3, 30} {
+		var all []event
+		for n := range days * 24 * 60 * 4 {
+			all = append(all, event{at: at("2026-04-01T00:00:00Z") - 1 - n*15*calendar.Second, city: strconv.FormatInt(n%4, 10), amount: n})
+		}
+		histories[i] = stored(b, windows(calendar.Minute, &plan.Hop{Slide: calendar.Minute, Size: calendar.Hour}, false), calendar.UTC, all...)
+	}
+	var took [2]time.Duration
+	for b.Loop() {
+		for i, f := range histories {
+			q := tableread.Query{Columns: []int{start, total}, Order: []plan.Order{{Descending: true}}, Limit: 10}
+			last := calendar.DayOfDate(2026, 4, 1)
+			began, rows := time.Now(), 0
+			segments := []store.Segment{{Run: 1, Days: calendar.Days{From: last - [2]calendar.Day{3, 30}[i], To: last}, ToSeq: math.MaxInt64}}
+			require.NoError(b, must(f.prepare(q)).Read(b.Context(), f.warehouse, segments, func(found *column.Batch) error {
+				rows += found.Len()
+				return nil
+			}))
+			took[i] += time.Since(began)
+			require.GreaterOrEqual(b, rows, q.Limit)
+		}
+	}
+	b.ReportMetric(float64(took[1])/float64(took[0]), "ratio")
 }
