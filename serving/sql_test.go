@@ -71,3 +71,24 @@ func TestPresentTime(t *testing.T) {
 	assert.Equal(t, "orders | 3", w.csv(today))
 	assert.Equal(t, http.StatusNotModified, w.get(today, "If-None-Match", w.get(today).header.Get("Etag")).status)
 }
+
+func TestTheFirstEventsByTimeNeedOnlyTheirDays(t *testing.T) {
+	w := stocked(t, serving.Options{})
+	w.order("9,2026-03-02 00:00:00,xian,1,1\n10,2026-03-02 00:00:00,xian,1,1\n11,2026-03-03 00:00:00,3,1,1\n12,2026-03-03 00:00:00,4,1,1")
+	for sql, want := range map[string]string{
+		"SELECT id FROM ods_orders ORDER BY paid_at, id DESC LIMIT 4":                        "id | 1 | 2 | 3 | 10",
+		"SELECT id FROM ods_orders ORDER BY paid_at LIMIT 1 OFFSET 1":                        "id | 2",
+		"SELECT id FROM ods_orders ORDER BY paid_at DESC LIMIT 2":                            "id | 8 | 7",
+		"SELECT id FROM ods_orders WHERE city = 'wuhan' ORDER BY paid_at DESC LIMIT 2":       "id | 7 | 4",
+		"SELECT id FROM ods_orders ORDER BY amount DESC LIMIT 1":                             "id | 7",
+		"SELECT id FROM ods_orders ORDER BY paid_at::date DESC, id LIMIT 1":                  "id | 6",
+		"SELECT id FROM (SELECT id, paid_at AS t FROM ods_orders) o ORDER BY t DESC LIMIT 1": "id | 8",
+		"SELECT id FROM ods_orders ORDER BY paid_at DESC, id LIMIT 1 OFFSET 5":               "id | 5",
+		// The next two would fail on a day whose rows they read.
+		"SELECT id FROM ods_orders WHERE id < 11 OR city::date IS NULL ORDER BY paid_at LIMIT 1":     "id | 1",
+		"SELECT id FROM ods_orders WHERE id > 3 OR city::date IS NULL ORDER BY paid_at DESC LIMIT 1": "id | 8",
+	} {
+		assert.Equal(t, want, brief(w.sql("format=csv", sql)), sql)
+	}
+	w.problem(w.sql("", "SELECT id FROM ods_orders WHERE id > 3 OR city::date IS NULL ORDER BY paid_at DESC"), http.StatusBadRequest)
+}

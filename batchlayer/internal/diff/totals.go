@@ -78,7 +78,7 @@ func (r *run) sums(ctx context.Context, blocks []spill.Block, fields []column.Fi
 		group.Group.Parts = append(group.Group.Parts, plan.Part{State: sum, Arg: new(plan.Ref(c, sum.Input))})
 		group.Fields = append(group.Fields, column.Field{Type: sum.ResultType()})
 	}
-	row, err := operator.Run(ctx, group, r.zone, nil, func(ctx context.Context, _ *plan.Node, _ []plan.Expr, emit emitFunc) error {
+	row, err := operator.Run(ctx, group, r.zone, nil, func(ctx context.Context, _ *plan.Node, _ operator.Hints, emit emitFunc) error {
 		return engine.ReadBlocks(ctx, blocks, emit)
 	})
 	if err != nil {

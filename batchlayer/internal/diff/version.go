@@ -46,13 +46,13 @@ func (v *version) prepare(ctx context.Context, span tableread.Range) error {
 	}
 	axis := tableread.AxisOf(v.project, v.table)
 	span, _ = axis.Choose(span, nil)
-	visit := axis.Parents(span, func(ctx context.Context, n *plan.Node, span tableread.Range, _ []plan.Expr, _ emitFunc) error {
+	visit := axis.Parents(span, func(ctx context.Context, n *plan.Node, span tableread.Range, _ operator.Hints, _ emitFunc) error {
 		return v.versionOf(v.project, v.project.Table(n.Read.Table)).prepare(ctx, span)
 	})
 	var err error
 	v.table.Root.Walk(func(n *plan.Node) {
 		if err == nil && n.Read != nil && v.project.Table(n.Read.Table) != nil {
-			err = visit(ctx, n, nil, nil)
+			err = visit(ctx, n, operator.Hints{}, nil)
 		}
 	})
 	return err
@@ -85,7 +85,7 @@ func (v *version) read(ctx context.Context, span tableread.Range, emit emitFunc)
 	return chosen(rows)
 }
 
-func (v *version) readParent(ctx context.Context, n *plan.Node, span tableread.Range, _ []plan.Expr, emit emitFunc) error {
+func (v *version) readParent(ctx context.Context, n *plan.Node, span tableread.Range, _ operator.Hints, emit emitFunc) error {
 	if parent := v.project.Table(n.Read.Table); parent != nil {
 		return v.versionOf(v.project, parent).read(ctx, span, inputs.Picking(parent.Columns, n.Fields, emit))
 	}

@@ -57,7 +57,7 @@ func (d deriver) read(ctx context.Context, t *plan.Table, span tableread.Range, 
 	return emit(inOrder(rows))
 }
 
-func (d deriver) readNode(ctx context.Context, n *plan.Node, span tableread.Range, _ []plan.Expr, emit emitFunc) error {
+func (d deriver) readNode(ctx context.Context, n *plan.Node, span tableread.Range, _ operator.Hints, emit emitFunc) error {
 	dimensions := inputs.Dimensions{Engine: d.engine, Project: d.project, Holdings: d.holdings, Snapshots: d.dimensions}
 	if found, err := dimensions.Read(ctx, n, emit); found {
 		return err

@@ -15,9 +15,17 @@ import (
 )
 
 // Reader gives the rows of a Read node as read.Fields. It calls emit from one
-// goroutine at a time, and stops when that fails. where holds conditions over
-// read.Fields: the reader may leave out rows on which one is not true.
-type Reader func(ctx context.Context, read *plan.Node, where []plan.Expr, emit func(*column.Batch) error) error
+// goroutine at a time, and stops when that fails.
+type Reader func(ctx context.Context, read *plan.Node, hints Hints, emit func(*column.Batch) error) error
+
+// Hints say which rows of a node may be left out. They are over its fields.
+type Hints struct {
+	// Where holds conditions that every row which matters meets.
+	Where []plan.Expr
+	// Top, if not nil, takes the rows. Its order begins with By, so none beyond its Cutoff matters.
+	Top *TopN
+	By  plan.Order
+}
 
 type runner struct {
 	ctx    context.Context
@@ -53,10 +61,10 @@ func (r *runner) collect(n *plan.Node, what string) (*Rows, error) {
 	return rows, r.run(n, rows.Push)
 }
 
-func (r *runner) run(n *plan.Node, emit SinkFunc) error { return r.runWhere(n, nil, emit) }
+func (r *runner) run(n *plan.Node, emit SinkFunc) error { return r.runWith(n, Hints{}, emit) }
 
-// runWhere is run below filters, whose conditions a Read is told.
-func (r *runner) runWhere(n *plan.Node, where []plan.Expr, next SinkFunc) error {
+// runWith is run below steps that have hints for a Read.
+func (r *runner) runWith(n *plan.Node, hints Hints, next SinkFunc) error {
 	emit := func(b *column.Batch) error {
 		if err := r.ctx.Err(); err != nil || b.Len() == 0 {
 			return err
@@ -67,11 +75,11 @@ func (r *runner) runWhere(n *plan.Node, where []plan.Expr, next SinkFunc) error 
 	case n.Read != nil && n.Read.Table == "":
 		return emit(&column.Batch{N: 1, Sel: column.All(1)})
 	case n.Read != nil:
-		return r.reader(r.ctx, n, where, emit)
+		return r.reader(r.ctx, n, hints, emit)
 	case n.Filter != nil:
-		return r.filter(n, where, emit)
+		return r.filter(n, hints, emit)
 	case n.Project != nil:
-		return r.project(n, emit)
+		return r.project(n, hints, emit)
 	case n.Unnest != nil:
 		return r.unnest(n, emit)
 	case n.Union != nil:
@@ -90,22 +98,28 @@ func (r *runner) runWhere(n *plan.Node, where []plan.Expr, next SinkFunc) error 
 	return errors.New("the plan has a stream's step where a whole input is read")
 }
 
-func (r *runner) filter(n *plan.Node, above []plan.Expr, emit SinkFunc) error {
+func (r *runner) filter(n *plan.Node, hints Hints, emit SinkFunc) error {
 	f, err := NewFilter(*n.Filter, r.zone, Refuse, emit)
 	if err != nil {
 		return err
 	}
-	return r.runWhere(n.Inputs[0], append(n.Filter.Conjuncts(), above...), f.Push)
+	hints.Where = append(n.Filter.Conjuncts(), hints.Where...)
+	return r.runWith(n.Inputs[0], hints, f.Push)
 }
 
-func (r *runner) project(n *plan.Node, emit SinkFunc) error {
+func (r *runner) project(n *plan.Node, above Hints, emit SinkFunc) error {
 	c, err := newColumns(n.Project.Exprs, r.zone, Refuse)
 	if err != nil {
 		return err
 	}
 	c.text = r.memory.Account("the text that it computes")
 	defer c.text.Release()
-	return r.run(n.Inputs[0], (&project{columns: c, next: emit}).Push)
+	var hints Hints
+	if above.Top != nil && n.Project.Exprs[above.By.Column].IsColumn() {
+		hints.Top, hints.By = above.Top, above.By
+		hints.By.Column = n.Project.Exprs[above.By.Column].Column
+	}
+	return r.runWith(n.Inputs[0], hints, (&project{columns: c, next: emit}).Push)
 }
 
 func (r *runner) union(n *plan.Node, emit SinkFunc) error {

@@ -55,7 +55,7 @@ func call(t *testing.T, name string, args ...plan.Expr) *plan.Expr {
 // reader gives batches of size rows, shuffled unless seed is 0. Each has a row
 // that does not count, and is overwritten by the next.
 func (data tables) reader(seed uint64, size int) operator.Reader {
-	return func(_ context.Context, n *plan.Node, _ []plan.Expr, emit func(*column.Batch) error) error {
+	return func(_ context.Context, n *plan.Node, _ operator.Hints, emit func(*column.Batch) error) error {
 		rows := strings.Fields(data[n.Read.Table])
 		if seed > 0 {
 			rand.New(rand.NewPCG(seed, 0)).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
@@ -225,9 +225,9 @@ func TestFiltersAreHintsAndStillApply(t *testing.T) {
 	low, high := call(t, ">", ref(0), number(1)), call(t, "<", ref(0), number(4))
 	var hints []plan.Expr
 	b, err := operator.Run(t.Context(), over(plan.Node{Filter: call(t, "and", *low, *high)}, read("n", 1)), calendar.UTC, nil,
-		func(ctx context.Context, n *plan.Node, where []plan.Expr, emit func(*column.Batch) error) error {
-			hints = where
-			return tables{"n": countTo(9)}.reader(0, 2)(ctx, n, nil, emit)
+		func(ctx context.Context, n *plan.Node, given operator.Hints, emit func(*column.Batch) error) error {
+			hints = given.Where
+			return tables{"n": countTo(9)}.reader(0, 2)(ctx, n, operator.Hints{}, emit)
 		})
 	require.NoError(t, err)
 	assert.Equal(t, []plan.Expr{*low, *high}, hints)
@@ -273,11 +273,11 @@ func TestCancellationStopsAJoinThatMatchesNothing(t *testing.T) {
 	defer cancel()
 	data := tables{"l": countTo(1000), "r": countTo(1000)}
 	root := over(plan.Node{Join: &plan.Join{On: call(t, "<", ref(0), number(0))}}, read("l", 1), read("r", 1))
-	_, err := operator.Run(ctx, root, calendar.UTC, nil, func(ctx context.Context, n *plan.Node, _ []plan.Expr, emit func(*column.Batch) error) error {
+	_, err := operator.Run(ctx, root, calendar.UTC, nil, func(ctx context.Context, n *plan.Node, _ operator.Hints, emit func(*column.Batch) error) error {
 		if n.Read.Table == "l" {
 			cancel()
 		}
-		return data.reader(0, 1000)(ctx, n, nil, emit)
+		return data.reader(0, 1000)(ctx, n, operator.Hints{}, emit)
 	})
 	assert.ErrorIs(t, err, context.Canceled)
 }

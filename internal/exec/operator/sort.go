@@ -78,7 +78,11 @@ func (r *runner) sort(n *plan.Node, emit SinkFunc) error {
 	top := NewTopN(column.Types(n.Fields), totalOrder(s.Order, len(n.Fields)), wanted, r.memory.Account("the rows to sort"))
 	top.ctx = r.ctx
 	defer top.held.Release()
-	if err := r.run(n.Inputs[0], top.Push); err != nil {
+	var hints Hints
+	if s.Limit > 0 && len(s.Order) > 0 {
+		hints.Top, hints.By = top, s.Order[0]
+	}
+	if err := r.runWith(n.Inputs[0], hints, top.Push); err != nil {
 		return err
 	}
 	rows, err := sortedRows(r.ctx, top.held.Batch, s.Order)

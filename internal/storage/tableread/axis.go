@@ -73,15 +73,15 @@ func (a Axis) Narrows(node *plan.Node) bool {
 }
 
 // NodeReader is an operator.Reader that is also told the range of the table to read.
-type NodeReader func(ctx context.Context, node *plan.Node, span Range, where []plan.Expr, emit func(*column.Batch) error) error
+type NodeReader func(ctx context.Context, node *plan.Node, span Range, hints operator.Hints, emit func(*column.Batch) error) error
 
 // Parents returns the reader on which a derived table's plan gives at least its rows in span.
 func (a Axis) Parents(span Range, read NodeReader) operator.Reader {
-	return func(ctx context.Context, node *plan.Node, where []plan.Expr, emit emitFunc) error {
+	return func(ctx context.Context, node *plan.Node, hints operator.Hints, emit emitFunc) error {
 		if a.Narrows(node) {
-			return read(ctx, node, span, where, emit)
+			return read(ctx, node, span, hints, emit)
 		}
-		return read(ctx, node, Always, where, emit)
+		return read(ctx, node, Always, hints, emit)
 	}
 }
 

@@ -30,6 +30,9 @@ type reading struct {
 	// inputs notes what is read. A snapshot or the lake's files, once noted, are
 	// the ones that every later read uses.
 	inputs *inputs
+	// top, if not nil, takes the events of the source that is being read, and wants only the oldest or the newest.
+	top         *operator.TopN
+	newestFirst bool
 }
 
 // read passes a query's rows to emit. With a nil emit it reads nothing, and only
@@ -122,7 +125,7 @@ func (r reading) readDerived(ctx context.Context, q tableread.Query, emit emitFu
 		var err error
 		for _, node := range reads(q.Table.Root) {
 			if err == nil {
-				err = parent(ctx, node, nil, nil)
+				err = parent(ctx, node, operator.Hints{}, nil)
 			}
 		}
 		return err
@@ -145,7 +148,7 @@ func reads(root *plan.Node) (nodes []*plan.Node) {
 }
 
 // readNode gives the fields of a Read.
-func (r reading) readNode(ctx context.Context, node *plan.Node, span tableread.Range, where []plan.Expr, emit emitFunc) error {
+func (r reading) readNode(ctx context.Context, node *plan.Node, span tableread.Range, hints operator.Hints, emit emitFunc) error {
 	q := tableread.Query{Table: relation(r.project, node.Read.Table), Range: span}
 	if q.Table == nil {
 		return errors.New("the plan reads the unknown table " + node.Read.Table)
@@ -165,7 +168,10 @@ func (r reading) readNode(ctx context.Context, node *plan.Node, span tableread.R
 		}
 		q.Columns = append(q.Columns, at)
 	}
-	for _, e := range where {
+	if r.top = nil; hints.Top != nil && r.project.Source(node.Read.Table) != nil && q.Columns[hints.By.Column] == q.Table.Time {
+		r.top, r.newestFirst = hints.Top, hints.By.Descending
+	}
+	for _, e := range hints.Where {
 		q.Where = append(q.Where, e.Substitute(func(ref plan.Expr) plan.Expr { return plan.Ref(q.Columns[ref.Column], ref.Type) }))
 	}
 	return r.read(ctx, q, emit)

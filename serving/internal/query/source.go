@@ -48,14 +48,32 @@ func (r reading) readSource(ctx context.Context, q tableread.Query, emit emitFun
 	case s.ChangeLog():
 		return scan.readChanges(ctx, held, inRange)
 	}
+	if r.top != nil && r.newestFirst {
+		slices.Reverse(groups)
+	}
 	ahead := startReadAhead(ctx, r.helpers, slices.Concat(groups...), scan.scanFile)
 	defer ahead.close()
 	for _, files := range groups {
+		if r.pastTop(files[0].Day) {
+			break
+		}
 		if err := scan.read(ctx, ahead, len(files)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// pastTop reports whether no event of a day, or of those that are read after it, can be among the ones that r.top keeps.
+func (r reading) pastTop(day calendar.Day) bool {
+	if r.top == nil {
+		return false
+	}
+	cutoff, known := r.top.Cutoff()
+	if r.newestFirst {
+		return known && cutoff.Int >= r.zone.Start(day+1)
+	}
+	return known && cutoff.Int < r.zone.Start(day)
 }
 
 // slowest returns the clock of the slowest partition that has had an event.

@@ -10,6 +10,7 @@ import (
 	"github.com/tideline-data/tideline/internal/base/diag"
 	"github.com/tideline-data/tideline/internal/base/memory"
 	"github.com/tideline-data/tideline/internal/data/column"
+	"github.com/tideline-data/tideline/internal/exec/operator"
 	"github.com/tideline-data/tideline/internal/sql/plan"
 	"github.com/tideline-data/tideline/internal/storage/tableread"
 	"github.com/tideline-data/tideline/models"
@@ -36,7 +37,7 @@ func (e *Engine) SQL(ctx context.Context, sql string, q Request) (*answer.Answer
 	r.inputs.note(sql, call.Clock, q, r.view.State.Offset)
 	for _, node := range reads(root) {
 		if r.project.Table(node.Read.Table) == nil {
-			if err := r.readNode(ctx, node, tableread.Always, nil, nil); err != nil {
+			if err := r.readNode(ctx, node, tableread.Always, operator.Hints{}, nil); err != nil {
 				return nil, err
 			}
 		}

@@ -41,8 +41,8 @@ func (e *Engine) Stream(ctx context.Context, sql string, arguments []models.Argu
 	e.metrics.computed.Inc()
 	err = e.limited(ctx, func(ctx context.Context, budget *memory.Budget) error {
 		r.budget = budget
-		return operator.Stream(ctx, root, r.zone, budget, func(ctx context.Context, node *plan.Node, where []plan.Expr, emit emitFunc) error {
-			return r.readNode(ctx, node, tableread.Always, where, emit)
+		return operator.Stream(ctx, root, r.zone, budget, func(ctx context.Context, node *plan.Node, hints operator.Hints, emit emitFunc) error {
+			return r.readNode(ctx, node, tableread.Always, hints, emit)
 		}, emit)
 	})
 	if err != nil {

@@ -100,7 +100,7 @@ func (t *Tracer) runWhole(ctx context.Context, n *plan.Node, inputs []*column.Ba
 	for _, input := range n.Inputs {
 		alone.Inputs = append(alone.Inputs, &plan.Node{Fields: input.Fields, Read: &plan.Read{Table: "input"}})
 	}
-	return operator.Run(ctx, &alone, t.Project.Zone, t.Memory, func(_ context.Context, read *plan.Node, _ []plan.Expr, emit func(*column.Batch) error) error {
+	return operator.Run(ctx, &alone, t.Project.Zone, t.Memory, func(_ context.Context, read *plan.Node, _ operator.Hints, emit func(*column.Batch) error) error {
 		return emit(inputs[slices.Index(alone.Inputs, read)])
 	})
 }
