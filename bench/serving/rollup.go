@@ -19,12 +19,12 @@ import (
 const rolledUp = "dws_seller_day"
 
 // handWritten holds the ways to count distinct buyers exactly, each a format for
-// FROM and WHERE. The columns are named by position: s0 is the sum of
-// cents, s1 the count and s2 the set of buyers.
+// FROM and WHERE. The columns are named by position: s1 is the sum of cents, s2 the count and s3 the
+// buyers. Unlike Tideline, they may assume that no buyer's weight, in w3, has been taken back.
 var handWritten = []struct{ name, sql string }{
-	{"uniqExactArray", "SELECT toInt64(sum(s0)), sum(s1), uniqExactArray(s2) %s"},
-	{"groupBitmap", "SELECT toInt64(sum(s0)), sum(s1), toUInt64(groupBitmapArray(CAST(s2, 'Array(UInt32)'))) %s"},
-	{"GROUP BY", "SELECT toInt64(sum(s0)), sum(s1), assumeNotNull((SELECT count() FROM (SELECT arrayJoin(s2) AS buyer %s GROUP BY buyer))) %[1]s"},
+	{"uniqExactArray", "SELECT toInt64(sum(s1)), sum(s2), uniqExactArray(s3) %s"},
+	{"groupBitmap", "SELECT toInt64(sum(s1)), sum(s2), toUInt64(groupBitmapArray(CAST(s3, 'Array(UInt32)'))) %s"},
+	{"GROUP BY", "SELECT toInt64(sum(s1)), sum(s2), assumeNotNull((SELECT count() FROM (SELECT arrayJoin(s3) AS buyer %s GROUP BY buyer))) %[1]s"},
 }
 
 // rollUp times one total over all the published days, and compares the results.
@@ -71,7 +71,7 @@ func (s *shop) rollUp(ctx context.Context, o options) (err error) {
 	if err != nil {
 		return err
 	}
-	if computed := int(after.computed - before.computed); computed != o.rounds {
+	if computed := int(after.computed - before.computed); computed < o.rounds { // the shop's alerts add some
 		return fmt.Errorf("%d of %d roll-ups were computed, and the rest were cached", computed, o.rounds)
 	}
 	fmt.Printf("\n%s over %d days and %d stored groups; all give gmv,payments,buyers = %s\n\n", rolledUp, o.days, groups, want)
@@ -124,10 +124,10 @@ func (s *shop) fill(ctx context.Context, house clickhouse.Conn, o options) (stri
 	for day := first; day < s.today; day++ {
 		starts = append(starts, fmt.Sprint(s.project.Zone.Start(day)))
 	}
-	err = house.Exec(ctx, fmt.Sprintf(`INSERT INTO %s (run, day, seq, k0, k1, s0, s1, s2)
+	err = house.Exec(ctx, fmt.Sprintf(`INSERT INTO %s (run, day, seq, k0, k1, s0, s1, s2, s3, w3)
 WITH intDiv(number * %d, %d) AS nth, intHash64(number) AS h
-SELECT [%s][nth + 1], %d + nth, 0, [%s][nth + 1], 1000000 + number %% (intDiv(%[3]d, %[2]d) + 1), 100 + h %% 50000, 1 + h %% 2,
-  arrayDistinct(arrayMap(i -> toInt64(intHash64(h + i) %% %[7]d), range(1 + h %% 2))) FROM numbers(%[3]d)`,
+SELECT [%s][nth + 1], %d + nth, 0, [%s][nth + 1], 1000000 + number %% (intDiv(%[3]d, %[2]d) + 1), 1 + h %% 2, 100 + h %% 50000, 1 + h %% 2,
+  arrayDistinct(arrayMap(i -> toInt64(intHash64(h + i) %% %[7]d), range(1 + h %% 2))) AS members, arrayMap(m -> toInt64(1), members) FROM numbers(%[3]d)`,
 		table, o.days, o.groups, strings.Join(runs, ","), first, strings.Join(starts, ","), o.buyers))
 	if err != nil {
 		return "", err

@@ -10,10 +10,22 @@ import (
 // finishedBag is SQL that merges a stored bag and applies its function to the values that
 // are left: those added more often than retracted. An exact sum comes as an Int256. It
 // reports false for the functions that only Tideline computes, and for a state that is no bag.
-func finishedBag(s plan.State, stored int) (sql string, ok bool) {
-	merged := fmt.Sprintf("sumMap(%s, %s)", stateName(stored), weightName(stored))
+//
+// retracted, if not empty, names the set of the members that any row takes back. Only their weights
+// are then added up, since sumMap takes some sixty times as long for a member as a set does.
+func finishedBag(s plan.State, stored int, retracted string) (sql string, ok bool) {
+	members, weights, sure := stateName(stored), weightName(stored), ""
+	if retracted != "" {
+		sure = fmt.Sprintf("arrayFilter(x -> x NOT IN %s, %s)", retracted, members)
+		weights = fmt.Sprintf("arrayFilter((n, x) -> x IN %s, %s, %s)", retracted, weights, members)
+		members = fmt.Sprintf("arrayFilter(x -> x IN %s, %s)", retracted, members)
+	}
+	merged := fmt.Sprintf("sumMap(%s, %s)", members, weights)
 	left := func(array string) string { return fmt.Sprintf("arrayFilter((x, n) -> n > 0, %s, %s.2)", array, merged) }
-	values, double := left(merged+".1"), s.Input.Kind == column.Double
+	values, count, double := left(merged+".1"), "toInt64(arrayCount(n -> n > 0, "+merged+".2))", s.Input.Kind == column.Double
+	if retracted != "" {
+		values, count = fmt.Sprintf("arrayConcat(groupUniqArrayArray(%s), %s)", sure, values), fmt.Sprintf("toInt64(uniqExactArray(%s)) + %s", sure, count)
+	}
 	if double {
 		values = "arrayMap(x -> reinterpretAsFloat64(x), " + values + ")"
 	}
@@ -21,7 +33,7 @@ func finishedBag(s plan.State, stored int) (sql string, ok bool) {
 	case !s.Bag:
 		return "", false
 	case s.Op == plan.Distinct:
-		return "toInt64(arrayCount(n -> n > 0, " + merged + ".2))", true
+		return count, true
 	case s.Op == plan.Min && double:
 		sql = fmt.Sprintf("if(arrayAll(x -> isNaN(x), %s), nan, arrayMin(arrayFilter(x -> NOT isNaN(x), %[1]s)))", values)
 	case s.Op == plan.Max && double:
@@ -40,4 +52,15 @@ func finishedBag(s plan.State, stored int) (sql string, ok bool) {
 		return "", false
 	}
 	return fmt.Sprintf("if(empty(%s), NULL, %s)", values, sql), true
+}
+
+// retractedIn names, for finishedBag, the members of a bag that the selection's rows take back.
+// It gives no name for a sum, which needs every weight, or the members in their order.
+func (q *selection) retractedIn(s plan.State, stored int) string {
+	if !q.Finish || !s.Bag || s.Op != plan.Distinct && s.Op != plan.Min && s.Op != plan.Max {
+		return ""
+	}
+	name := fmt.Sprintf("retracted%d", len(q.with))
+	q.with = append(q.with, fmt.Sprintf("%s AS (SELECT arrayJoin(arrayFilter((x, n) -> n <= 0, %s, %s)) %s)", name, stateName(stored), weightName(stored), q.from))
+	return name
 }

@@ -20,14 +20,14 @@ func (w *warehouse) Scan(ctx context.Context, scan store.Scan, emit func(*column
 	if err != nil {
 		return err
 	}
-	q := newSelection(scan)
+	q := newSelection(scan, table)
 	r := newResult(q, func(b *column.Batch) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		return emit(b)
 	})
-	if err := w.query(ctx, q.sql(table), q.into, r.addRow); err != nil {
+	if err := w.query(ctx, q.sql(), q.into, r.addRow); err != nil {
 		return err
 	}
 	return r.flush()
@@ -36,6 +36,8 @@ func (w *warehouse) Scan(ctx context.Context, scan store.Scan, emit func(*column
 // selection is a scan as a SELECT, with the means to read its rows.
 type selection struct {
 	store.Scan
+	from    string       // with its WHERE
+	with    []string     // named subqueries
 	keys    []string     // the expression of each key
 	states  []plan.State // what the query's rows hold for each state
 	list    []string     // the select list
@@ -43,8 +45,9 @@ type selection struct {
 	readers []reader     // for each key, and then each state
 }
 
-func newSelection(scan store.Scan) *selection {
+func newSelection(scan store.Scan, table string) *selection {
 	q := &selection{Scan: scan, states: scan.ChosenStates()}
+	q.from = "FROM " + table + " WHERE " + q.where()
 	for _, key := range scan.Keys {
 		sql := keyName(key)
 		if key == scan.Layout.Time && len(scan.Starts) > 0 {
@@ -76,7 +79,7 @@ func (q *selection) state(s *plan.State, stored int) reader {
 		name = q.folded(*s, q.Layout.Folds[stored])
 	}
 	shape, listed := agg.ShapeOf(*s)
-	switch finished, can := finishedBag(*s, stored); {
+	switch finished, can := finishedBag(*s, stored, q.retractedIn(*s, stored)); {
 	case can && q.Finish:
 		if *s = (plan.State{Op: s.Op, Input: s.Input}); s.Op == plan.Distinct {
 			*s = plan.State{Op: plan.Count}
@@ -144,8 +147,11 @@ func mergeOfPlain(s plan.State) string {
 	return "max(%s)"
 }
 
-func (q *selection) sql(table string) string {
-	sql := fmt.Sprintf("SELECT %s FROM %s WHERE %s", strings.Join(q.list, ", "), table, q.where())
+func (q *selection) sql() string {
+	sql := "SELECT " + strings.Join(q.list, ", ") + " " + q.from
+	if len(q.with) > 0 {
+		sql = "WITH " + strings.Join(q.with, ", ") + " " + sql
+	}
 	if q.Layout.Merges && len(q.keys) > 0 {
 		sql += " GROUP BY " + strings.Join(q.keys, ", ")
 	}

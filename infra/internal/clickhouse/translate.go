@@ -177,7 +177,7 @@ func (x *translator) merged(t *plan.Table) relation {
 }
 
 func (x *translator) mergeStored(s plan.State, stored int) string {
-	finished, can := finishedBag(s, stored)
+	finished, can := finishedBag(s, stored, "")
 	switch {
 	case !can:
 		return x.mergeState(s, stateName(stored))
