@@ -6,12 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"syscall"
 
 	"github.com/tideline-data/tideline/bench/internal/rig"
 )
@@ -33,9 +31,7 @@ func (s *shop) script(ctx context.Context, python string, args ...string) (*exec
 type peer struct {
 	version, output string
 	pid             int // of the process that does the work
-	process         *rig.Process
-	orders          io.WriteCloser
-	replies         *os.File
+	process         *rig.Peer
 }
 
 func startPeer(engine, python string, s *shop) (*peer, error) {
@@ -44,17 +40,8 @@ func startPeer(engine, python string, s *shop) (*peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.orders, err = cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	replies, theirs, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	p.replies, cmd.Stdout = replies, theirs
-	p.process, err = rig.Launch(cmd, p.output+".log")
-	if err := errors.Join(err, theirs.Close()); err != nil {
-		return nil, errors.Join(fmt.Errorf("start %s: %w", engine, err), replies.Close())
+	if p.process, err = rig.LaunchPeer(cmd, p.output+".log"); err != nil {
+		return nil, fmt.Errorf("start %s: %w", engine, err)
 	}
 	if err := p.await(); err != nil {
 		return nil, errors.Join(err, p.close())
@@ -68,7 +55,7 @@ func (p *peer) await() error {
 		Version string
 		Pid     int
 	}
-	if err := json.NewDecoder(p.replies).Decode(&reply); err != nil {
+	if err := json.NewDecoder(p.process.Replies).Decode(&reply); err != nil {
 		return fmt.Errorf("%w\n%s", err, p.process.Log())
 	}
 	p.version, p.pid = reply.Version, reply.Pid
@@ -80,7 +67,7 @@ func (p *peer) compute(context.Context) (cost, error) {
 		return cost{}, err
 	}
 	return measure(p.pid, func() error {
-		if _, err := fmt.Fprintln(p.orders); err != nil {
+		if _, err := fmt.Fprintln(p.process.Orders); err != nil {
 			return err
 		}
 		return p.await()
@@ -88,7 +75,7 @@ func (p *peer) compute(context.Context) (cost, error) {
 }
 
 // close ends the script. Spark's JVM ends with it.
-func (p *peer) close() error { return errors.Join(p.process.Stop(syscall.SIGTERM), p.replies.Close()) }
+func (p *peer) close() error { return p.process.Close() }
 
 // findings is the size of a day on which all engines agree.
 type findings struct{ Events, Rows, Models int }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/tideline-data/tideline/bench/internal/rig"
@@ -21,9 +19,7 @@ type jvm struct {
 	engine string
 	// order returns the line that asks for a job which writes to the topic output.
 	order   func(from topics, output string) (string, error)
-	process *rig.Process
-	orders  io.WriteCloser
-	answers *os.File
+	process *rig.Peer
 }
 
 // warm starts the class Runner of a folder under -peers-dir, and has it run the job on a few events.
@@ -36,17 +32,8 @@ func (j *jvm) warm(ctx context.Context, w workload, folder, heap string) (peer, 
 	cmd := exec.CommandContext(ctx, "java", "-Xmx"+heap, "-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
 		"--add-opens=java.base/java.util=ALL-UNNAMED", "-Djava.io.tmpdir="+j.dir, "-Ditems="+j.itemsFile(),
 		"-cp", filepath.Join(folder, "classes")+":"+filepath.Join(folder, "jars", "*"), "Runner")
-	if j.orders, err = cmd.StdinPipe(); err != nil {
+	if j.process, err = rig.LaunchPeer(cmd, filepath.Join(j.dir, j.engine+" "+w.name+".log")); err != nil {
 		return nil, err
-	}
-	answers, theirs, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	j.answers, cmd.Stdout = answers, theirs
-	j.process, err = rig.Launch(cmd, filepath.Join(j.dir, j.engine+" "+w.name+".log"))
-	if err := errors.Join(err, theirs.Close()); err != nil {
-		return nil, errors.Join(err, answers.Close())
 	}
 	if _, _, err := j.run(ctx, few); err != nil {
 		return nil, errors.Join(err, j.Close())
@@ -54,7 +41,7 @@ func (j *jvm) warm(ctx context.Context, w workload, folder, heap string) (peer, 
 	return j, nil
 }
 
-func (j *jvm) Close() error { return errors.Join(j.process.Stop(syscall.SIGTERM), j.answers.Close()) }
+func (j *jvm) Close() error { return j.process.Close() }
 
 // errRace is a failure that Flink's Runner.java explains. Such a job is not charged.
 var errRace = errors.New("the Flink job paused a partition that had ended")
@@ -86,8 +73,8 @@ func (j *jvm) attempt(ctx context.Context, from topics) (c cost, rows []string, 
 	err = c.chargeServers(func() error {
 		var version string
 		var cpu, wall time.Duration
-		if _, err = fmt.Fprintln(j.orders, order); err == nil {
-			_, err = fmt.Fscanln(j.answers, &version, &cpu, &wall)
+		if _, err = fmt.Fprintln(j.process.Orders, order); err == nil {
+			_, err = fmt.Fscanln(j.process.Replies, &version, &cpu, &wall)
 		}
 		if err != nil {
 			return fmt.Errorf("the %s job failed: %w\n%s", j.engine, err, j.process.Log())
