@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -67,6 +68,10 @@ func run(o options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, project.Close()) }()
+	// The queries of alerts would count among the answers that are computed.
+	if err := os.RemoveAll(filepath.Join(project.Dir, "alerts")); err != nil {
+		return err
+	}
 	s, err := openShop(ctx, project, o.days)
 	if err == nil && o.only != "rollup" {
 		err = s.cachedReads(ctx, o)

@@ -71,7 +71,7 @@ func (s *shop) rollUp(ctx context.Context, o options) (err error) {
 	if err != nil {
 		return err
 	}
-	if computed := int(after.computed - before.computed); computed < o.rounds { // the shop's alerts add some
+	if computed := int(after.computed - before.computed); computed != o.rounds {
 		return fmt.Errorf("%d of %d roll-ups were computed, and the rest were cached", computed, o.rounds)
 	}
 	fmt.Printf("\n%s over %d days and %d stored groups; all give gmv,payments,buyers = %s\n\n", rolledUp, o.days, groups, want)
