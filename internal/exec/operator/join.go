@@ -277,7 +277,7 @@ func (j *join) settleTheirs(side int) error {
 	defer func() {
 		clear(j.theirs)
 		clear(j.places)
-		j.theirs, j.keys = j.theirs[:0], j.keys[:0]
+		j.theirs = j.theirs[:0]
 	}()
 	columns := s.over(j.out.Cols[s.first:])
 	for counts := range slices.Chunk(j.theirs, probeRows) {
