@@ -190,6 +190,6 @@ func (s *Service) Removals(ctx context.Context) (Removals, error) {
 	return list, err
 }
 
-func (l logReader) Difference(ctx context.Context, r source.Request, partition int, below int64, emit func(*column.Batch) error) error {
-	return l.s.archive.Difference(ctx, r, partition, below, emit)
+func (l logReader) Difference(ctx context.Context, r source.Request, partition int, below int64, pass source.Pass, emit func(*column.Batch) error) error {
+	return l.s.archive.Difference(ctx, r, partition, below, pass, emit)
 }

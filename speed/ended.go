@@ -9,30 +9,12 @@ import (
 	"path/filepath"
 
 	"github.com/tideline-data/tideline/internal/storage/catalog"
-	"github.com/tideline-data/tideline/internal/storage/ledger"
 	"github.com/tideline-data/tideline/internal/storage/store"
 	"github.com/tideline-data/tideline/speed/internal/control"
 )
 
-// Runs finds the warehouse runs that belong to a deployment's jobs. Each is among them before it has rows.
-func Runs(view catalog.View) (map[store.Run]bool, error) { return control.Runs(view) }
-
-// Purged reports whether every job that is on record began after the last revisions that purge.
-func Purged(state *ledger.State) (bool, error) {
-	d, err := ledger.Get[catalog.Deployment](state, catalog.DeploymentKey)
-	if d == nil {
-		return false, err
-	}
-	revisions, err := catalog.Newest(state)
-	for _, j := range d.Jobs {
-		for name, r := range revisions {
-			if j.Revisions[name].Number < r.Purged {
-				return false, err
-			}
-		}
-	}
-	return true, err
-}
+// Runs gives the job of each warehouse run that belongs to a deployment's. A run is among them before it has rows.
+func Runs(view catalog.View) (map[store.Run]string, error) { return control.Runs(view) }
 
 // AwaitEnded returns once this process has stopped its part in the jobs that no release uses, and has none of their state.
 func (s *Service) AwaitEnded(ctx context.Context) error {

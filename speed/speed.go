@@ -62,6 +62,7 @@ func (s *Service) Run(ctx context.Context) error {
 		})
 	})
 	running.Go(func() { s.superviseJobs(ctx) })
+	running.Go(func() { s.discardUnpurged(ctx) })
 	running.Wait()
 	return nil
 }

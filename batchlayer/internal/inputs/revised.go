@@ -58,11 +58,31 @@ func (r revised) addOutdated(revision *catalog.Revision) error {
 			return err
 		}
 		outdated := record.Outdated > record.RemovedBelow && (restated == nil || record.Outdated > restated.Cut.After)
-		if outdated || slices.Contains(revision.Days, day) {
+		divided, err := r.divided(day, record, restated)
+		if err != nil {
+			return err
+		}
+		if outdated || divided || slices.Contains(revision.Days, day) {
 			r.days[day] = true
 		}
 	}
 	return nil
+}
+
+// divided reports whether speed may have taken back a row of the day across a cut that is not a publication's.
+// No compaction merges the two, and the job's difference does not tell whether they stem from the events.
+func (r revised) divided(day calendar.Day, record *catalog.SpeedDay, restated *catalog.Restatement) (bool, error) {
+	if !r.table.Layout.Retracts || record.Removed {
+		return false, nil
+	}
+	if restated != nil {
+		return record.Touched >= restated.Cut.After, nil
+	}
+	if published, err := r.Publication(day); published != nil || err != nil {
+		return false, err
+	}
+	switched, err := ledger.Get[catalog.Cut](r.State, catalog.FirstCutKey(r.job, day))
+	return switched != nil && record.Touched >= switched.After, err
 }
 
 // addPublished adds the published days within reach of the events. Where that is far, the job's

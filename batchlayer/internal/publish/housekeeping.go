@@ -135,7 +135,7 @@ func (p *Publisher) survey(ctx context.Context) (due map[string][]store.Segment,
 
 func (l leftover) named(v catalog.View) (bool, error) {
 	for job := range v.Jobs {
-		if _, restated, err := v.SpeedDay(job, l.table, l.day); err != nil || restated != nil && restated.Run == l.run {
+		if _, restated, err := v.SpeedDay(job, l.table, l.day); err != nil || restated != nil && restated.Run == l.run && v.Feeds(job, l.table) {
 			return true, err
 		}
 	}

@@ -21,7 +21,7 @@ func (a *Archive) Expire(ctx context.Context, src string, from calendar.Day) (do
 	next := c.nextIndex()
 	next.Files = slices.DeleteFunc(c.files(), func(f source.File) bool {
 		if f.Day < from {
-			next.Removed, days = next.Removed+f.Rows, append(days, f.Day)
+			next.Removed, next.Expired, days = next.Removed+f.Rows, true, append(days, f.Day)
 		}
 		return f.Day < from
 	})

@@ -118,7 +118,7 @@ func (a *Archive) newestIndex(ctx context.Context, src string, known *contents) 
 		if err != nil {
 			return nil, err
 		}
-		return (&contents{Holdings: source.Holdings{Revision: x.Revision, Removed: x.Removed}, generation: generation, change: x.Change}).with(x.Marks, x.Files, 0), nil
+		return (&contents{Holdings: source.Holdings{Revision: x.Revision, Removed: x.Removed, Expired: x.Expired}, generation: generation, change: x.Change}).with(x.Marks, x.Files, 0), nil
 	}
 }
 
@@ -186,7 +186,7 @@ func (a *Archive) follow(ctx context.Context, src string, c *contents) (*content
 // with returns a copy of c that has more files.
 func (c *contents) with(marks []record.Mark, files []source.File, manifests int) *contents {
 	next := &contents{marks: marks, generation: c.generation, manifests: c.manifests + manifests, staged: slices.Clip(c.staged), change: c.change}
-	next.Revision, next.Removed = c.Revision, c.Removed
+	next.Revision, next.Removed, next.Expired = c.Revision, c.Removed, c.Expired
 	for _, m := range marks {
 		next.Archived = append(next.Archived, m.Position)
 	}
@@ -220,7 +220,7 @@ func (c *contents) files() (all []source.File) {
 
 // nextIndex returns an index that says all that c does, but names no file.
 func (c *contents) nextIndex() *index {
-	return &index{Version: version, Marks: c.marks, Revision: c.Revision, Removed: c.Removed - countRows(c.staged), Change: c.change}
+	return &index{Version: version, Marks: c.marks, Revision: c.Revision, Removed: c.Removed - countRows(c.staged), Expired: c.Expired, Change: c.change}
 }
 
 func countRows(files []source.File) (rows int64) {

@@ -34,6 +34,7 @@ type index struct {
 	Revision source.Revision `json:"revision,omitzero"`
 	// Removed counts the events that have been taken out of the files.
 	Removed int64 `json:"removed,omitempty"`
+	Expired bool  `json:"expired,omitempty"`
 	// Change is set until every table has the revision.
 	Change *Change `json:"change,omitempty"`
 }

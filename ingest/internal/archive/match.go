@@ -27,6 +27,8 @@ type Matcher struct {
 	Staged bool
 	// Select returns those of b's selected rows that match, in order. It is called from one goroutine at a time.
 	Select func(b *column.Batch) ([]int32, error)
+	// Whole, if set, is asked for the revision's once Select has seen every row.
+	Whole func() string
 }
 
 // Extent is what an edit comes to.

@@ -90,6 +90,9 @@ func (a *Archive) revise(ctx context.Context, src string, c *contents, number in
 	}
 	next := c.nextIndex()
 	next.Revision, next.Removed, next.Change = source.Revision{Number: number, Floor: c.Archived}, next.Removed+extent.Rows, change
+	if e.Match.Whole != nil {
+		next.Revision.Whole = e.Match.Whole()
+	}
 	for i, f := range files {
 		if s := splits[i]; s.gone.Rows > 0 {
 			if f.Staged == "" {

@@ -89,7 +89,7 @@ type Removal struct {
 
 	// Revision is the one of the source that it made.
 	Revision int64 `json:"revision,omitempty"`
-	// Purge has the speed layer start afresh, so that none of its state holds the rows' bytes.
+	// Purge has the models that read the source replayed, even if no row matches.
 	Purge bool `json:"purge,omitempty"`
 }
 

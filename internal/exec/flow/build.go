@@ -69,7 +69,7 @@ func (b builder) table(ctx context.Context, t *plan.Table) error {
 		return err
 	}
 	out.Sinks = append(out.Sinks, operator.SinkFunc(func(rows *column.Batch) error {
-		if !b.env.Publishes(t) {
+		if !b.env.Publishes(t) || b.mending.pass == source.PutBack { // the topic has those rows
 			return nil
 		}
 		return publish(rows)
@@ -111,7 +111,7 @@ func (b builder) node(ctx context.Context, t *plan.Table, n *plan.Node, next ope
 			if n.Group == t.Grouping { // it is for the table's topic, and the table's writer reports the same rows
 				report = func(*column.Batch, *expr.Failures) error { return nil }
 			}
-			to, err = operator.NewPartial(n.Group, b.graph.project.Zone, report, to)
+			to, err = operator.NewPartial(n.Group, n.Inputs[0].Retracts, b.graph.project.Zone, report, to)
 		}
 		if err == nil {
 			err = b.node(ctx, t, n.Inputs[side], to)

@@ -80,3 +80,13 @@ func (t *Task) Matches() map[string][2]operator.Matches {
 	}
 	return matches
 }
+
+// Shed frees the rows that the samples no longer need. No rows may be waiting.
+func (t *Task) Shed() error {
+	for _, rate := range t.rates {
+		if err := rate.Shed(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -17,7 +17,7 @@ func RunStep(ctx context.Context, p *plan.Project, n *plan.Node, env Env, inputs
 	ignore := func(*column.Batch, *expr.Failures) error { return nil }
 	sinks, queues, err := b.step(ctx, &plan.Table{Root: n}, n, ignore, next)
 	if err == nil && n.Group != nil {
-		sinks[0], err = operator.NewPartial(n.Group, p.Zone, ignore, sinks[0])
+		sinks[0], err = operator.NewPartial(n.Group, n.Inputs[0].Retracts, p.Zone, ignore, sinks[0])
 	}
 	if err != nil {
 		return err

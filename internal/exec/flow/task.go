@@ -40,6 +40,8 @@ type Env struct {
 	// Fail is told of each row on which an expression fails, with a count of 1, and
 	// again with -1 if that row is taken back.
 	Fail func(t *plan.Table, day calendar.Day, count int64, reason, row string)
+	// Retracts, if set, is told of each day for which Write may get rows that cancel earlier ones.
+	Retracts func(t *plan.Table, day calendar.Day)
 	// Session, if set, is told of each session whenever it changes.
 	Session func(t *plan.Table, start, end int64)
 	// MaxBytes, if not 0, is the size at which partial states are written early.
@@ -127,6 +129,9 @@ func (t *Task) Release(table string) error {
 
 // Crowded reports whether so many rows wait that Work should be called before any more are pushed.
 func (t *Task) Crowded() bool { return slices.ContainsFunc(t.queues, (*queue).crowded) }
+
+// Idle reports whether no rows wait.
+func (t *Task) Idle() bool { return t.nextQueue() == nil }
 
 // Work runs the steps that have state on the rows that wait for them. It stops early,
 // and reports that there is more to do, when full, if set, returns true.

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/data/column"
@@ -42,10 +43,7 @@ func (w *writer) Push(b *column.Batch) error {
 	}
 	return w.days.Split(b, w.table.Day, func(day calendar.Day, sel []int32) error {
 		switch rows := b.Where(sel); {
-		case !w.env.Days.Has(day):
-			return nil
-		case w.mending.outdated != nil:
-			w.mending.outdated(w.table, day)
+		case !w.takes(day, b.Retract != nil && slices.ContainsFunc(sel, b.Retracts)):
 			return nil
 		case w.table.Grouping == nil:
 			rows.Cols = rows.Cols[:len(w.table.Layout.Keys)]
@@ -56,13 +54,28 @@ func (w *writer) Push(b *column.Batch) error {
 	})
 }
 
+// takes reports whether some rows of a day are to be written.
+func (w *writer) takes(day calendar.Day, retract bool) bool {
+	switch {
+	case !w.env.Days.Has(day):
+		return false
+	case w.mending.outdated != nil:
+		w.mending.outdated(w.table, day)
+		return false
+	case retract && w.env.Retracts != nil:
+		w.env.Retracts(w.table, day)
+	}
+	return true
+}
+
 // pushStates takes rows that are already grouped: a time, and then keys and signed states.
 func (w *writer) pushStates(b *column.Batch) error {
+	counts := b.Cols[1+len(w.table.Layout.Keys)].Ints
 	for _, row := range b.Sel {
-		w.count += b.Cols[1+len(w.table.Layout.Keys)].Ints[row]
+		w.count += counts[row]
 	}
 	return w.days.Split(b, 0, func(day calendar.Day, sel []int32) error {
-		if !w.env.Days.Has(day) {
+		if !w.takes(day, slices.ContainsFunc(sel, func(row int32) bool { return counts[row] < 0 })) {
 			return nil
 		}
 		return w.write(day, &column.Batch{Cols: b.Cols[1:], N: b.N, Sel: sel})

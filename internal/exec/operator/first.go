@@ -110,6 +110,9 @@ func (f *first) leaders(dst []state.Entry, key string) ([]state.Entry, error) {
 // admitted returns the changes that leave only the leaders of f.was and some new rows.
 func (f *first) admitted(added []state.Entry) []state.Entry {
 	room := 1 + f.node.First.More
+	if added[0].Weight < 0 { // the key is withdrawn
+		room, added = 0, nil
+	}
 	f.revisions = revise(f.revisions[:0], f.was, added[:min(int64(len(added)), room)])
 	f.is = f.is[:0]
 	for _, r := range f.revisions {

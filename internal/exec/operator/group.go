@@ -23,17 +23,22 @@ func PartialTypes(g *plan.Grouping) (types []column.Type) {
 }
 
 // NewPartial is the half of a Group that comes before the shuffle: it folds each batch into states.
-func NewPartial(g *plan.Grouping, zone *calendar.Zone, report Reporter, next Sink) (Sink, error) {
+// Those are signed if the input retracts. Otherwise rows that are withdrawn give states that are marked so.
+func NewPartial(g *plan.Grouping, retracts bool, zone *calendar.Zone, report Reporter, next Sink) (Sink, error) {
 	grouper, err := agg.NewGrouper(g, zone)
 	var failed expr.Failures
 	return SinkFunc(func(b *column.Batch) error {
-		if err := grouper.Push(b, &failed); err != nil {
+		rows, emit := b, next.Push
+		if !retracts && withdrawn(b) {
+			rows, emit = inverse(b), func(states *column.Batch) error { return next.Push(inverse(states)) }
+		}
+		if err := grouper.Push(rows, &failed); err != nil {
 			return err
 		}
 		if _, err := report.sift(b, nil, &failed); err != nil {
 			return err
 		}
-		return grouper.Drain(false, next.Push)
+		return grouper.Drain(false, emit)
 	}), err
 }
 
@@ -76,9 +81,8 @@ func (g *group) Apply(_ int, b *column.Batch) (*column.Batch, error) {
 			return nil, err
 		}
 	}
-	g.stored.SelectAll(g.stored.N)
-	for _, states := range []*column.Batch{g.stored, b} {
-		if err := g.merger.Push(states); err != nil {
+	if g.stored.SelectAll(g.stored.N); !withdrawn(b) {
+		if err := cmp.Or(g.merger.Push(g.stored), g.merger.Push(b)); err != nil {
 			return nil, err
 		}
 	}

@@ -65,10 +65,14 @@ type matchCount struct {
 // NewJoin returns the operator of a StreamJoin. The failures that it reports are
 // among rows that have the left and the right columns, and the time.
 func NewJoin(n *plan.Node, zone *calendar.Zone, tables Tables, report Reporter, next Sink) (Stateful, error) {
-	spec, left, right := n.StreamJoin, n.Inputs[0], n.Inputs[1]
-	if spec.Mark && spec.On == nil && spec.Low <= calendar.Earliest && spec.High >= calendar.Latest {
+	if spec := n.StreamJoin; spec.Mark && spec.On == nil && spec.Low <= calendar.Earliest && spec.High >= calendar.Latest {
 		return newSemiJoin(n, tables, next), nil
 	}
+	return newPairingJoin(n, zone, tables, report, next)
+}
+
+func newPairingJoin(n *plan.Node, zone *calendar.Zone, tables Tables, report Reporter, next Sink) (*join, error) {
+	spec, left, right := n.StreamJoin, n.Inputs[0], n.Inputs[1]
 	j := &join{mark: spec.Mark, report: report, out: newOutput(n.Fields, next), places: map[xxh3.Uint128]int32{}}
 	j.pairs = column.NewBatch(column.Types(PairFields(n)))
 	j.sides[0] = &joinSide{codec: newCodec(len(left.Fields), spec.LeftKeys, left.Time), low: spec.Low, high: spec.High, rows: tables("left")}

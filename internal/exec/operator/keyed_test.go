@@ -190,7 +190,7 @@ func TestAGroupsRowIsReplacedAndGoesWithItsLastInput(t *testing.T) {
 		}
 		require.Equal(t, want, drive(t, r, events, func(tables Tables, out Sink) Stateful {
 			merge := NewGroup(node, tables, Refuse, out)
-			partial, err := NewPartial(grouping, calendar.UTC, nil, SinkFunc(func(b *column.Batch) error {
+			partial, err := NewPartial(grouping, true, calendar.UTC, nil, SinkFunc(func(b *column.Batch) error {
 				applyAll(t, merge, 0, b)
 				return nil
 			}))

@@ -1,10 +1,7 @@
 package operator
 
 import (
-	"math/bits"
 	"slices"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/data/column"
@@ -66,16 +63,16 @@ func NewMatchRate(n *plan.Node, zone *calendar.Zone, tables Tables) (*MatchRate,
 		spec := new(*n.StreamJoin)
 		spec.KeepLeft, spec.KeepRight, spec.Mark = true, true, false
 		outer.StreamJoin, outer.Fields, m.keys = spec, PairFields(n), [2][]int{spec.LeftKeys, spec.RightKeys}
-		var join Stateful
-		join, err = NewJoin(&outer, zone, tables, ignoreFailures, SinkFunc(m.countUnmatched))
-		m.Sample = boundedSample{join, m}
+		var sample *join
+		sample, err = newPairingJoin(&outer, zone, tables, ignoreFailures, SinkFunc(m.countUnmatched))
+		m.Sample = boundedSample{sample, m}
 	}
 	return m, err
 }
 
 // boundedSample keeps a figure for the status page from costing as much as the join.
 type boundedSample struct {
-	Stateful
+	*join
 	rate *MatchRate
 }
 
@@ -85,7 +82,7 @@ func (s boundedSample) Apply(input int, b *column.Batch) (*column.Batch, error) 
 		m.counts[lowestLevel][0] = nullLevel
 		return nil, nil
 	}
-	return s.Stateful.Apply(input, b)
+	return s.join.Apply(input, b)
 }
 
 func ignoreFailures(*column.Batch, *expr.Failures) error { return nil }
@@ -97,7 +94,7 @@ func (m *MatchRate) level(keys []*column.Vector, row int32) int {
 		return nullLevel
 	}
 	m.scratch = column.AppendKey(m.scratch[:0], keys, row)
-	return bits.LeadingZeros64(xxh3.HashSeed(m.scratch, 1)) // not the hash that chose the task
+	return levelOf(column.String(m.scratch))
 }
 
 // Sampler counts one side's rows, and passes those of the sample to next.

@@ -85,7 +85,7 @@ func TestASumThatOverflowsFailsOnlyItsGroupAndOnlyForSoLong(t *testing.T) {
 		}
 		require.Equal(t, want, drive(t, r, events, func(tables Tables, out Sink) Stateful {
 			merge := NewGroup(node, tables, reportingTo(failed, 0), narrowed(1, out))
-			partial, err := NewPartial(grouping, calendar.UTC, nil, SinkFunc(func(b *column.Batch) error {
+			partial, err := NewPartial(grouping, true, calendar.UTC, nil, SinkFunc(func(b *column.Batch) error {
 				applyAll(t, merge, 0, b)
 				return nil
 			}))

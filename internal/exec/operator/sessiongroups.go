@@ -71,6 +71,14 @@ func NewSessionGroups(n *plan.Node, g *plan.Grouping, zone *calendar.Zone, table
 
 // Apply implements Stateful.
 func (s *sessionGroups) Apply(_ int, b *column.Batch) (*column.Batch, error) {
+	s.carried.Reset()
+	s.sessions = s.sessions[:0]
+	for _, v := range s.added {
+		v.Resize(b.N)
+	}
+	if s.group(b, b.Pick(s.spec.Keys).Cols); withdrawn(b) {
+		return nil, s.withdraw(b)
+	}
 	if err := s.assignAll(b); err != nil {
 		return nil, err
 	}
@@ -108,16 +116,10 @@ func withoutNumber(b *column.Batch) *column.Batch {
 
 // assignAll finds each row's session, and moves the stored sessions that those replace into s.carried.
 func (s *sessionGroups) assignAll(b *column.Batch) error {
-	s.carried.Reset()
-	s.sessions = s.sessions[:0]
-	for _, v := range s.added {
-		v.Resize(b.N)
-	}
 	times, earliest := b.Cols[s.time].Ints, int64(maxTime)
 	for _, row := range b.Sel {
 		earliest = min(earliest, times[row])
 	}
-	s.group(b, b.Pick(s.spec.Keys).Cols)
 	for i, key := range s.keys {
 		s.prefetch(i, earliest, maxTime, s.table)
 		rows := s.rowsOf(i)

@@ -118,6 +118,8 @@ type Holdings struct {
 	Revision Revision
 	// Removed counts the archived events that Days lack: those removed, and those staged.
 	Removed int64
+	// Expired is set once retention has taken any.
+	Expired bool
 }
 
 // Scanner reads the lake's files.

@@ -30,6 +30,12 @@ const (
 	knownFlags     = 1<<iota - 1
 )
 
+// The flags of a stream in a commit record.
+const (
+	isDropped = 1 << iota
+	onlyGrown
+)
+
 const (
 	maxRecordBytes = 511 << 10
 	// recordOverhead is about what a record costs the log besides its value.
@@ -44,11 +50,13 @@ type limits struct {
 	sweepSlack int64
 	// sweepStep is the least that a sweep writes with a commit.
 	sweepStep int
+	// purgeStep takes its place during a purge, in which one table is swept at a time.
+	purgeStep int
 	// saveBytes, or a fiftieth of the state if that is more, is written to the changelog between saves.
 	saveBytes int64
 }
 
-var defaultLimits = limits{sweepSlack: 4 << 20, sweepStep: 1 << 20, saveBytes: 1 << 20}
+var defaultLimits = limits{sweepSlack: 4 << 20, sweepStep: 1 << 20, purgeStep: 6 << 20, saveBytes: 1 << 20}
 
 // changelog is what a store knows about its changelog.
 type changelog struct {
@@ -57,6 +65,9 @@ type changelog struct {
 	nextID     uint64
 	checkpoint []byte
 	streams    map[uint64]*stream
+	// purging is the number of the last purge that was asked for, purges of the last that the changelog has had,
+	// and savedPurges of the last that the local files have too.
+	purging, purges, savedPurges uint64
 
 	dirty    bool  // the commit record has changed
 	inFlight bool  // Changes gave records, and Committed has not been called
@@ -74,7 +85,9 @@ type stream struct {
 	table *Table
 	// cursor is the last row that the sweep under way has written, encoded.
 	cursor []byte
-	mode   restoreMode
+	// owed is set while a purge waits for a sweep to start.
+	owed bool
+	mode restoreMode
 	// partial holds continued records, during a restore.
 	partial []byte
 }
@@ -84,6 +97,8 @@ type streamState struct {
 	id                uint64
 	name              string
 	dropped, sweeping bool
+	// cancels is set if an add since the last sweep began may have had a negative weight.
+	cancels bool
 	// Records before freed have tombstones, and those from first to next are needed.
 	freed, first, next uint64
 	sweepStart         uint64
@@ -126,7 +141,7 @@ func (s *Store) PendingBytes() (n int) {
 	if !s.logging {
 		return 0
 	}
-	upkeep := s.log.dirty || s.log.marked
+	upkeep := s.log.dirty || s.log.marked || s.Purging()
 	var buffer [8][]byte
 	for _, st := range s.log.streams {
 		t := st.table
@@ -162,24 +177,30 @@ func (s *Store) Changes(emit func(key, value []byte)) error {
 		l.unsaved += int64(len(value) + recordOverhead)
 		emit(key, value)
 	}
+	limits := s.limits
 	for _, st := range l.sorted() {
-		if err := st.changes(s.limits, counted); err != nil {
+		var purgeStep int
+		if l.purging > l.purges && !st.dropped && (st.owed || st.sweeping) {
+			purgeStep, limits.purgeStep = limits.purgeStep, 0
+		}
+		if err := st.changes(limits, purgeStep, counted); err != nil {
 			return s.check(err)
 		}
 		if st.dropped && st.freed == st.first {
 			delete(l.streams, st.id)
 		}
 	}
+	l.endPurge()
 	l.commits++
 	counted([]byte{logVersion}, l.appendCommit(nil))
 	return nil
 }
 
-func (st *stream) changes(limits limits, emit func(key, value []byte)) error {
+func (st *stream) changes(limits limits, purgeStep int, emit func(key, value []byte)) error {
 	if t := st.table; !st.dropped {
 		pieces := t.mem.since(t.logged, t.unlogged)
 		t.unlogged, t.logged = nil, t.mem.end()
-		step := max(limits.sweepStep, 2*totalLen(pieces))
+		step := max(limits.sweepStep, purgeStep, 2*totalLen(pieces))
 		for len(pieces) > 0 {
 			n, size := 1, len(pieces[0])
 			for ; n < len(pieces) && size+len(pieces[n]) <= maxRecordBytes; n++ {
@@ -189,7 +210,7 @@ func (st *stream) changes(limits limits, emit func(key, value []byte)) error {
 			pieces = pieces[n:]
 		}
 		// The last test keeps a low estimate of the table's size from causing sweep after sweep.
-		if st.sweeping || st.bytes > 2*t.Bytes()+limits.sweepSlack && st.bytes > st.imageBytes+st.imageBytes/2 {
+		if st.sweeping || purgeStep > 0 || st.bytes > 2*t.Bytes()+limits.sweepSlack && st.bytes > st.imageBytes+st.imageBytes/2 {
 			if err := st.sweep(step, emit); err != nil {
 				return err
 			}
@@ -238,13 +259,9 @@ func (st *stream) sweep(step int, emit func(key, value []byte)) error {
 	if !st.sweeping {
 		flags |= flagSweepStart
 		st.sweeping, st.sweepStart, st.sweepBytes, st.imageBytes, st.cursor = true, st.next, 0, 0, nil
+		st.cancels, st.owed = false, false
 	}
-	t, rows := st.table, &reader{keyRange: st.after()}
-	t.mem.index()
-	rows.addMemtable(t.mem, t.mem.sortedSlots(rows.keyRange.from.hash))
-	for _, r := range t.runs {
-		rows.addRun(r, nil)
-	}
+	rows := st.table.readAll(st.after())
 	var r row
 	for value := []byte{0}; ; {
 		ok, err := rows.next(&r)
@@ -308,7 +325,9 @@ func (s *Store) Tidy() error {
 	return s.check(s.freeMemory())
 }
 
-func (s *Store) saveDue() bool { return s.log.unsaved >= max(s.limits.saveBytes, s.Bytes()/50) }
+func (s *Store) saveDue() bool {
+	return s.log.unsaved >= max(s.limits.saveBytes, s.Bytes()/50) || s.log.purges > s.log.savedPurges
+}
 
 func (s *Store) hasUnlogged() bool {
 	for _, t := range s.tables {
@@ -322,6 +341,7 @@ func (s *Store) hasUnlogged() bool {
 // commit is a decoded commit record.
 type commit struct {
 	identity, number, nextID uint64
+	purges                   uint64 // left out while it is 0
 	checkpoint               []byte
 	streams                  []streamState
 }
@@ -331,8 +351,11 @@ func (l *changelog) appendCommit(b []byte) []byte {
 	b = appendNumbers(b, uint64(len(l.streams)))
 	for _, st := range l.sorted() {
 		b = appendBytes(appendNumbers(b, st.id), []byte(st.name))
-		b = appendNumbers(b, bit(st.dropped), bit(st.sweeping), st.freed, st.first, st.next, st.sweepStart,
+		b = appendNumbers(b, bit(st.dropped)*isDropped|bit(!st.cancels)*onlyGrown, bit(st.sweeping), st.freed, st.first, st.next, st.sweepStart,
 			uint64(st.bytes), uint64(st.sweepBytes), uint64(st.imageBytes))
+	}
+	if l.purges > 0 {
+		b = appendNumbers(b, l.purges)
 	}
 	return b
 }
@@ -348,8 +371,9 @@ func decodeCommit(b []byte) (c commit, ok bool) {
 	d := decoder{rest: b}
 	c = commit{identity: d.number(), number: d.number(), nextID: d.number(), checkpoint: append([]byte(nil), d.bytes()...)}
 	for range d.count() {
+		id, name, flags := d.number(), string(d.bytes()), d.number()
 		st := streamState{
-			id: d.number(), name: string(d.bytes()), dropped: d.number() != 0, sweeping: d.number() != 0,
+			id: id, name: name, dropped: flags&isDropped != 0, cancels: flags&onlyGrown == 0, sweeping: d.number() != 0,
 			freed: d.number(), first: d.number(), next: d.number(), sweepStart: d.number(),
 			bytes: d.signed(), sweepBytes: d.signed(), imageBytes: d.signed(),
 		}
@@ -357,6 +381,9 @@ func decodeCommit(b []byte) (c commit, ok bool) {
 			return c, false
 		}
 		c.streams = append(c.streams, st)
+	}
+	if len(d.rest) > 0 {
+		c.purges = d.number()
 	}
 	return c, d.done()
 }

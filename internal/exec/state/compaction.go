@@ -27,11 +27,14 @@ type compaction struct {
 	cancelled int64
 	// shrinking says that the last merge gave clearly less than it took.
 	shrinking bool
+	// unpurged is set while a purge waits for the merges under way, to start its own.
+	unpurged bool
 }
 
 // merge is a goroutine that writes the sum of some runs.
 type merge struct {
 	inputs []*run
+	purges bool
 	cancel context.CancelFunc
 	done   chan struct{}
 	output *run
@@ -47,6 +50,11 @@ func (t *Table) compact() error {
 	for {
 		if err := t.finishMerges(); err != nil {
 			return err
+		}
+		if t.unpurged && len(t.merges) == 0 {
+			if err := t.mergeCancelled(); err != nil {
+				return err
+			}
 		}
 		// Reads that wade through cancelled rows, as at the head of a queue, soon cost more than removing them.
 		if total, _ := sumSizes(t.runs); len(t.merges) == 0 && t.cancelled > 2*total.rows+reviewProbes {
@@ -88,7 +96,7 @@ func sumSizes(runs []*run) (total, largest sizes) {
 }
 
 func (t *Table) startMerges() {
-	if len(t.runs) < 2 {
+	if len(t.runs) < 2 || t.unpurged {
 		return
 	}
 	// Merge everything if about half of it would cancel.
@@ -113,7 +121,7 @@ func (t *Table) startMerges() {
 	}
 }
 
-func (t *Table) startMerge(inputs []*run) {
+func (t *Table) startMerge(inputs []*run) *merge {
 	ctx, cancel := context.WithCancel(context.Background())
 	m := &merge{inputs: inputs, cancel: cancel, done: make(chan struct{})}
 	for _, r := range inputs {
@@ -128,6 +136,7 @@ func (t *Table) startMerge(inputs []*run) {
 		}
 		m.output, m.err = writeRun(ctx, t.store.folder, rows)
 	}()
+	return m
 }
 
 func (t *Table) finishMerges() (err error) {

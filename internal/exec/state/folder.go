@@ -18,6 +18,8 @@ const (
 	dataSuffix   = ".rows"
 )
 
+var errInUse = errors.New("in use by another task")
+
 // folder holds a store's files, under random ids. A temporary store's files are
 // unlinked at once, so that not even a crash leaves them behind.
 type folder struct {
@@ -38,7 +40,7 @@ func lockFolder(path string) (*folder, error) {
 		return nil, fmt.Errorf("lock the state in %s: %w", path, err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("the state in %s is in use by another task", path)
+		return nil, fmt.Errorf("the state in %s is %w", path, errInUse)
 	}
 	return &folder{path: path, lock: lock}, nil
 }

@@ -28,7 +28,7 @@ type savedMemtable struct {
 // save writes a manifest for the present state, which must all be committed. A restart
 // reads the changelog from offset, and must find a commit numbered expect or higher.
 func (s *Store) save(offset int64, expect uint64) error {
-	if s.folder.damaged {
+	if s.folder.damaged || !s.filesPurged() {
 		return nil
 	}
 	b := appendNumbers(nil, manifestVersion, uint64(offset), expect)
@@ -50,7 +50,7 @@ func (s *Store) save(offset int64, expect uint64) error {
 	if err := s.folder.publish(binary.LittleEndian.AppendUint32(b, checksum(0, 0, b)), listed); err != nil {
 		return fmt.Errorf("save state: %w", err)
 	}
-	s.log.offset, s.log.unsaved = offset, 0
+	s.log.offset, s.log.unsaved, s.log.savedPurges = offset, 0, s.log.purges
 	return nil
 }
 
@@ -102,18 +102,30 @@ func (s *Store) reset() error {
 	return errors.Join(s.folder.removeManifest(), s.clear(), s.folder.removeOrphans(nil))
 }
 
+// manifestHead is what a manifest says before its tables.
+type manifestHead struct {
+	commit
+	offset int64
+	expect uint64
+}
+
+func decodeManifest(data []byte) (head manifestHead, rest decoder, ok bool) {
+	rest.rest, _ = verified(0, 0, data)
+	version := rest.number()
+	head.offset, head.expect = rest.signed(), rest.number()
+	head.commit, ok = decodeCommit(rest.bytes())
+	return head, rest, ok && version == manifestVersion && head.offset >= 0
+}
+
 func (s *Store) loadManifest(data []byte) error {
-	data, _ = verified(0, 0, data)
-	d := decoder{rest: data}
-	version, offset, expect := d.number(), d.signed(), d.number()
-	c, ok := decodeCommit(d.bytes())
-	if !ok || version != manifestVersion || offset < 0 {
+	head, d, ok := decodeManifest(data)
+	if !ok {
 		return errDamaged
 	}
-	if err := s.adopt(c); err != nil {
+	if err := s.adopt(head.commit); err != nil {
 		return err
 	}
-	s.log.offset, s.log.restore = offset, restore{local: true, expect: expect}
+	s.log.offset, s.log.savedPurges, s.log.restore = head.offset, head.purges, restore{local: true, expect: head.expect}
 	s.folder.listed = map[uint64]bool{}
 	streams := s.log.sorted()
 	memtables := make([]savedMemtable, len(streams))
@@ -164,7 +176,9 @@ func (t *Table) loadMemtable(saved savedMemtable) error {
 	if uint64(saved.length) > uint64(len(data)) || crc32.Checksum(data[:saved.length], castagnoli) != saved.checksum {
 		return errDamaged
 	}
+	cancels := t.stream.cancels // a sweep may have come since these adds
 	err = eachRow(data[:saved.length], func(r *row, _ []byte) error { return t.Add(r.key, r.Entry) })
+	t.stream.cancels = cancels
 	if errors.Is(err, errMalformed) {
 		return errDamaged
 	}

@@ -27,6 +27,7 @@ type memtable struct {
 	pages  []*[pageNodes]node
 	nodes  uint32 // the last in use; node 0 stands for none
 
+	cancels bool // whether an add has had a negative weight
 	memory  int
 	size    sizes
 	touched uint64 // keeps loads that only warm the cache from being optimised away

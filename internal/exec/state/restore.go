@@ -159,13 +159,17 @@ func (s *Store) applyCommit(value []byte) error {
 	if c.number <= l.commits {
 		return nil
 	}
-	return s.adopt(c)
+	purged := c.purges > l.purges
+	if err := s.adopt(c); err != nil || !purged {
+		return err
+	}
+	return s.purgeFiles()
 }
 
 // adopt makes the store's tables those of a commit record.
 func (s *Store) adopt(c commit) (err error) {
 	l := &s.log
-	l.identity, l.commits, l.nextID, l.checkpoint = c.identity, c.number, c.nextID, c.checkpoint
+	l.identity, l.commits, l.nextID, l.checkpoint, l.purges = c.identity, c.number, c.nextID, c.checkpoint, c.purges
 	for id, st := range l.streams {
 		if !slices.ContainsFunc(c.streams, func(listed streamState) bool { return listed.id == id }) {
 			err = errors.Join(err, st.table.clear())

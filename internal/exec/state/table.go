@@ -38,6 +38,9 @@ func (t *Table) Add(key string, e Entry) error {
 	if e.Weight == 0 {
 		return nil
 	}
+	if e.Weight < 0 {
+		t.stream.cancels, t.mem.cancels = true, true
+	}
 	t.mem.add(hashKey(key), key, e)
 	if t.mem.memory == t.charged {
 		return nil
@@ -171,6 +174,28 @@ func (t *Table) read(key string, from, to int64, reverse bool, visit func(Entry)
 		err = t.compact()
 	}
 	return s.check(err)
+}
+
+// Each calls visit with every key and entry, which are on loan, in no order. visit may add to other tables.
+func (t *Table) Each(visit func(key string, e Entry)) error {
+	rows := t.readAll(everything)
+	t.visits++
+	defer func() { t.visits-- }()
+	for r := new(row); ; visit(r.key, r.Entry) {
+		if ok, err := rows.next(r); !ok {
+			return t.store.check(err)
+		}
+	}
+}
+
+func (t *Table) readAll(within keyRange) *reader {
+	rows := &reader{keyRange: within}
+	t.mem.index()
+	rows.addMemtable(t.mem, t.mem.sortedSlots(within.from.hash))
+	for _, r := range t.runs {
+		rows.addRun(r, nil)
+	}
+	return rows
 }
 
 // runsWith appends the runs that may have a hash between two times.

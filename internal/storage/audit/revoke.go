@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	// revokedKey has, by Layout.ID, the runs and days that were last revoked.
+	// revokedKey has, by Layout.ID, the segments that were last revoked.
 	revokedKey = "revoked/rows"
 	// mirrorPause lets a Viewer's views follow the catalog.
 	mirrorPause = 3 * time.Second
 )
 
 // Revoke deletes rows that the catalog has stopped naming, by Layout.ID, without the usual wait for
-// the queries that began before. Those fail instead. The segments must have every Seq.
+// the queries that began before. Those fail instead.
 func (w *Warehouse) Revoke(ctx context.Context, rows map[string][]store.Segment) error {
 	if len(rows) == 0 {
 		return nil
@@ -43,18 +43,18 @@ func (w *Warehouse) checkNotRevoked(scan store.Scan) error {
 	if revoked == nil {
 		return err
 	}
-	spans := spansOf(scan.Segments)
-	if slices.ContainsFunc((*revoked)[scan.Layout.ID], spans.meets) {
-		return diag.New(diag.Unavailable, "an erasure has replaced rows that the query was reading").WithHint("ask again")
+	byRun := map[store.Run][]store.Segment{}
+	for _, s := range scan.Segments {
+		byRun[s.Run] = append(byRun[s.Run], s)
+	}
+	for _, gone := range (*revoked)[scan.Layout.ID] {
+		if slices.ContainsFunc(byRun[gone.Run], func(read store.Segment) bool { return overlap(read, gone) }) {
+			return diag.New(diag.Unavailable, "an erasure has replaced rows that the query was reading").WithHint("ask again")
+		}
 	}
 	return nil
 }
 
-func (s daySpans) meets(other store.Segment) bool {
-	for _, days := range s[other.Run] {
-		if days.From < other.Days.To && other.Days.From < days.To {
-			return true
-		}
-	}
-	return false
+func overlap(a, b store.Segment) bool {
+	return a.Days.From < b.Days.To && b.Days.From < a.Days.To && max(a.FromSeq, b.FromSeq) < min(a.ToSeq, b.ToSeq)
 }

@@ -110,6 +110,8 @@ type Progress struct {
 	// Rows counts the rows that each model has taken or given, by name.
 	Rows     map[string]int64    `json:"rows,omitempty"`
 	Failures map[string]Failures `json:"failures,omitempty"`
+	// Scrubbed is the last ScrubRows that the sink has finished.
+	Scrubbed int64 `json:"scrubbed,omitempty"`
 }
 
 // Unread returns where the job's output that is not visible begins.
@@ -131,6 +133,11 @@ type TaskProgress struct {
 	StateBytes int64 `json:"state_bytes,omitempty"`
 	// Steps has the part of it that each step keeps, by its ID in the job's flow.
 	Steps map[string]int64 `json:"steps,omitempty"`
+	// Shuffle is where the shuffled rows that it has not taken begin.
+	Shuffle int64 `json:"shuffle,omitempty"`
+	// Heard is the last RollCall that it has answered, and Purged the last PurgeState that it has finished.
+	Heard  int64 `json:"heard,omitempty"`
+	Purged int64 `json:"purged,omitempty"`
 	// Joins has the counts of both sides of each join, by its ID in the job's flow.
 	Joins map[string][2]operator.Matches `json:"joins,omitempty"`
 }
@@ -200,6 +207,8 @@ type SpeedDay struct {
 	Closed int64 `json:"closed,omitempty"`
 	// Outdated, if not 0, is the Seq below which its rows lack a removal, and need a Restatement.
 	Outdated int64 `json:"outdated,omitempty"`
+	// Plain is set, in a table that retracts, while none of the day's rows takes another back.
+	Plain bool `json:"plain,omitempty"`
 	// RemovedBelow is the Seq below which housekeeping has taken rows away, since batch
 	// has the day. Removed is set once it takes them all, for the table's retention.
 	RemovedBelow int64 `json:"removed_below,omitempty"`

@@ -18,7 +18,7 @@ type Revision struct {
 	source.Revision
 	// Days lists, in order, those whose events differ from the revision before.
 	Days []calendar.Day `json:"days,omitempty"`
-	// Purged is the number of the last revision before which no speed job may have begun.
+	// Purged is the number of the last revision before which no speed job that reads the source may have begun.
 	Purged int64 `json:"purged,omitempty"`
 }
 

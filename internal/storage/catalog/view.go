@@ -111,3 +111,15 @@ func (v View) AsOf(t *plan.Table) (int64, error) {
 	}
 	return slowest, err
 }
+
+// Feeds reports whether a job writes the table with a Layout.ID for either release.
+func (d *Deployment) Feeds(job, layoutID string) bool {
+	for _, r := range []*Release{&d.Live, d.Newest()} {
+		for _, t := range r.Plan.Stored() {
+			if t.Layout.ID == layoutID && r.Feeds[t.Name] == job {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,8 +1,8 @@
 // Package erasure takes a person's rows out of every store, so that no file holds their bytes.
 //
-// The rows leave the lake as in any removal. All that was computed from them is then computed again and
-// the old copies are dropped whole, since nobody can tell which state, distinct set or report holds a
-// value, or something made from one. That costs a replay of the speed layer.
+// The rows leave the lake and the models as in any removal, which leaves them beside the retractions that
+// cancel them. All rows that cancel, whoever they stem from, are then freed: nobody can tell which state or
+// distinct set holds a value, or something made from one.
 //
 // An erasure is a list of steps that may each be repeated, with its place in the ledger, so any process
 // can go on after a crash. The values wait in a lake file, which goes as soon as no step needs them.

@@ -72,6 +72,8 @@ type Found struct {
 	Days      []calendar.Day `json:"days,omitempty"`
 	Snapshots int            `json:"snapshots,omitempty"`
 	Rejects   int64          `json:"rejects,omitempty"`
+	// Replayed is set for a dimension whose models are computed again, since events that stay may have met the rows.
+	Replayed bool `json:"replayed,omitempty"`
 }
 
 // Records lists erasures, oldest first.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tideline-data/tideline/batchlayer"
-	"github.com/tideline-data/tideline/dim"
 	"github.com/tideline-data/tideline/ingest"
 	"github.com/tideline-data/tideline/internal/base/api"
 	"github.com/tideline-data/tideline/internal/data/calendar"
@@ -34,10 +33,12 @@ var steps = []struct {
 	needsValues bool
 	do          func(attempt, context.Context) error
 }{
-	{"rewriting snapshots", true, attempt.eraseSnapshots},
 	{"rewriting lake files", true, attempt.eraseEvents},
+	{"taking the rows out of the models", false, attempt.settle}, // whose lookups must still find what they did
+	{"rewriting snapshots", true, attempt.eraseSnapshots},
+	{"looking for models to replay", true, attempt.orderReplays},
 	{"rewriting rejects", true, attempt.eraseRecords},
-	{"computing the models again", false, attempt.recompute},
+	{"replaying models", false, attempt.recompute},
 	{"deleting old rows, state and reports", false, attempt.dropOldResults},
 	{"trimming the log", false, attempt.trimLog},
 	{"freeing the bytes", false, attempt.purge},
@@ -102,42 +103,29 @@ func (a attempt) eachSource(do func(holder) error) error {
 	return nil
 }
 
-func (a attempt) eraseSnapshots(ctx context.Context) error {
-	changed, err := a.Dimensions.Count(ctx, dim.Matcher{Names: a.who.Names, Select: a.who.Select})
-	if err != nil {
-		return err
-	}
-	// A snapshot may have come since the survey, and a later step goes by the record.
-	for _, d := range changed {
-		if known := slices.ContainsFunc(a.record.Tables, func(f Found) bool { return f.Name == d.Dimension && f.Snapshots > 0 }); !known && d.Rows > 0 {
-			a.record.Rows += d.Rows
-			a.record.Tables = append(slices.Clip(a.record.Tables), Found{Name: d.Dimension, Rows: d.Rows, Total: d.Total, Snapshots: d.Snapshots})
-			err = a.Env.Ledger.Write(ctx, a.record.entry())
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return a.Dimensions.Erase(ctx, dim.Matcher{Names: a.who.Names, Select: a.who.Select})
-}
-
-// eraseEvents makes a revision of every source, even if no row matches: its log and the speed layer's
-// state may hold rows that a delete or retention has taken from the lake.
 func (a attempt) eraseEvents(ctx context.Context) error {
 	return a.eachSource(func(s holder) error {
-		for {
-			m, _, err := s.matcher(ctx, a.who)
-			if err == nil {
-				_, err = s.ingest.Remove(ctx, m, ingest.Removal{Kind: ingest.Erase, Purge: true}, nil)
-			}
-			if !errors.Is(err, ingest.ErrUnsettled) {
-				return err
-			}
-			if err := a.settle(ctx); err != nil {
-				return err
-			}
-		}
+		return a.remove(ctx, s, ingest.Removal{Kind: ingest.Erase}, func() (ingest.Matcher, error) {
+			m, fields, err := s.matcher(ctx, a.who)
+			return s.notingWhole(m, fields, a.who, a.Env.Project), err
+		})
 	})
+}
+
+// remove makes a removal, after those that are under way.
+func (a attempt) remove(ctx context.Context, s holder, r ingest.Removal, matcher func() (ingest.Matcher, error)) error {
+	for {
+		m, err := matcher()
+		if err == nil {
+			_, err = s.ingest.Remove(ctx, m, r, nil)
+		}
+		if !errors.Is(err, ingest.ErrUnsettled) {
+			return err
+		}
+		if err := a.settle(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 // settle is Settle for the former sources too.
@@ -153,7 +141,7 @@ func (a attempt) settle(ctx context.Context) error {
 }
 
 func (a attempt) eraseRecords(ctx context.Context) error {
-	if err := a.roll(ctx); err != nil {
+	if err := a.roll(ctx, a.topics()...); err != nil {
 		return err
 	}
 	if err := a.eachSource(func(s holder) error { return s.ingest.EraseRecords(ctx, s.Name, a.who) }); err != nil {
@@ -162,12 +150,17 @@ func (a attempt) eraseRecords(ctx context.Context) error {
 	return a.Env.Lake.Remove(ctx, ordersFolder+"/"+a.record.ID)
 }
 
-// roll lists a log that refuses among the places that cannot be reached.
-func (a attempt) roll(ctx context.Context) error {
+// topics names the ledger and ingest's topics.
+func (a attempt) topics() []string {
 	topics := []string{ledger.Topic}
 	for _, s := range a.sources {
 		topics = append(topics, ingest.Topics(s.Name)...)
 	}
+	return topics
+}
+
+// roll lists a log that refuses among the places that cannot be reached.
+func (a attempt) roll(ctx context.Context, topics ...string) error {
 	err := a.Env.Log.Roll(ctx, topics...)
 	if !errors.Is(err, store.ErrKept) {
 		return err
@@ -180,24 +173,10 @@ func (a attempt) roll(ctx context.Context) error {
 	return nil
 }
 
-// recompute waits for the new speed jobs and the days that the revisions reach, and computes the days that looked in a rewritten snapshot.
-func (a attempt) recompute(ctx context.Context) error {
-	if err := a.settle(ctx); err != nil {
-		return err
-	}
-	if _, err := a.Env.Ledger.Await(ctx, speed.Purged); err != nil {
-		return err
-	}
-	var dimensions []string
-	for _, found := range a.record.Tables {
-		if found.Snapshots > 0 {
-			dimensions = append(dimensions, found.Name)
-		}
-	}
-	return a.Batch.Recompute(ctx, dimensions)
-}
-
 func (a attempt) dropOldResults(ctx context.Context) error {
+	if err := a.Speed.Scrub(ctx, a.roll); err != nil {
+		return err
+	}
 	if err := a.Speed.AwaitEnded(ctx); err != nil {
 		return err
 	}
@@ -236,7 +215,7 @@ func unnamedRows(view catalog.View, contents map[string]map[store.Run][]calendar
 	unnamed := map[string][]store.Segment{}
 	for id, runs := range contents {
 		for run, days := range runs {
-			for i := 0; i < len(days) && !speedRuns[run]; i++ {
+			for i := 0; i < len(days) && (speedRuns[run] == "" || !view.Feeds(speedRuns[run], id)); i++ {
 				named, err := batchlayer.Names(view, id, run, days[i])
 				if err != nil {
 					return nil, err
@@ -251,11 +230,17 @@ func unnamedRows(view catalog.View, contents map[string]map[store.Run][]calendar
 			}
 		}
 	}
-	return unnamed, nil
+	scrubbed, err := speed.Scrubbed(view)
+	for id, segments := range scrubbed {
+		if contents[id] != nil {
+			unnamed[id] = append(unnamed[id], segments...)
+		}
+	}
+	return unnamed, err
 }
 
 func (a attempt) trimLog(ctx context.Context) error {
-	if err := a.roll(ctx); err != nil {
+	if err := a.roll(ctx, a.topics()...); err != nil {
 		return err
 	}
 	return a.eachSource(func(s holder) error { return s.ingest.KeepOnlyArchive(ctx, s.Source) })

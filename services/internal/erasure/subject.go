@@ -63,6 +63,16 @@ func (s *subject) Names(f column.Field) bool {
 	})
 }
 
+// valuesOf lists the values for a column, however its name is written.
+func (s *subject) valuesOf(name string) (values []string) {
+	for _, own := range s.columns {
+		if strings.EqualFold(own, name) {
+			values = append(values, s.values[own]...)
+		}
+	}
+	return values
+}
+
 // items returns those of a column's values that a type can hold.
 func (s *subject) items(name string, t column.Type) itemSet {
 	s.mu.Lock()

@@ -228,7 +228,8 @@ func canFeed(j *catalog.Job, old, t *plan.Table) bool {
 // follows reports whether a job's state for a table has the sources' revisions, or can be mended to have them.
 func follows(j *catalog.Job, t *plan.Table, revisions catalog.Revisions) bool {
 	for name, r := range revisions {
-		if began := j.Revisions[name].Number; began < r.Purged || began < r.Number && !flow.Mends(j.Plan, j.Plan.Table(t.Name), name) {
+		began := j.Revisions[name].Number
+		if began < r.Number && !flow.Mends(j.Plan, j.Plan.Table(t.Name), flow.Removal{Source: name, Whole: r.Whole, Unknown: began < r.Purged}) {
 			return false
 		}
 	}

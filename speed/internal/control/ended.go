@@ -10,16 +10,16 @@ import (
 	"github.com/tideline-data/tideline/speed/internal/job"
 )
 
-// Runs finds every run under which the jobs of a deployment have written and committed.
-func Runs(view catalog.View) (map[store.Run]bool, error) {
-	all := map[store.Run]bool{}
+// Runs finds every run under which the jobs of a deployment have written and committed, and gives its job.
+func Runs(view catalog.View) (map[store.Run]string, error) {
+	all := map[store.Run]string{}
 	for id := range view.Jobs {
 		runs, err := runsOf(view, id)
 		if err != nil {
 			return nil, err
 		}
 		for run := range runs {
-			all[run] = true
+			all[run] = id
 		}
 	}
 	return all, nil

@@ -59,6 +59,8 @@ type Report struct {
 	Failures map[string]catalog.Failures `json:"failures,omitempty"`
 	// Outdated gives, by table, the days whose rows a removal changes.
 	Outdated map[string][]calendar.Day `json:"outdated,omitempty"`
+	// Retracted gives those for which the commit may have rows that cancel earlier ones.
+	Retracted map[string][]calendar.Day `json:"retracted,omitempty"`
 	// Helped describes the rows that the commit has in a helper's lane.
 	Helped []Piece `json:"helped,omitempty"`
 	// Marker is set if the commit ends a round.

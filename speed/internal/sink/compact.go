@@ -30,7 +30,7 @@ func (u *upkeep) compact(ctx context.Context, t *table, d calendar.Day) error {
 	}
 	boundaries = append(boundaries, was.Closed, progress.Offset)
 	slices.Sort(boundaries)
-	from, total := int64(0), 0
+	from, total, stretches := int64(0), 0, 0
 	for _, to := range boundaries {
 		to = min(to, progress.Offset)
 		if segments := progress.Segments(d, was.SpeedDay, from, to); len(segments) > 0 {
@@ -42,13 +42,14 @@ func (u *upkeep) compact(ctx context.Context, t *table, d calendar.Day) error {
 			if err != nil {
 				return err
 			}
-			total += bytes
+			total, stretches = total+bytes, stretches+min(bytes, 1)
 		}
 		from = to
 	}
 	u.garbage = u.garbage[:len(u.garbage)-1]
 	return u.change(ctx, t, d, progress.Offset, func(r *day) {
 		r.Compacted, r.Below, r.compactBytes, r.amount = run, progress.Offset, total, amount{r.inserts - was.inserts, r.bytes - was.bytes}
+		r.Plain = r.Plain || t.Layout.Retracts && stretches <= 1 && r.retractions == was.retractions
 	})
 }
 

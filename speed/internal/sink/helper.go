@@ -27,6 +27,15 @@ func Helpers(state *ledger.State, id string) ([]*catalog.Progress, error) {
 	return slices.Collect(maps.Values(all)), err
 }
 
+// HelperPosition returns where the output begins that a helper has not committed.
+func HelperPosition(state *ledger.State, id string, lane int) (int64, error) {
+	p, err := ledger.Get[catalog.Progress](state, helperKey(id, lane))
+	if p == nil {
+		return 0, err
+	}
+	return p.Position, nil
+}
+
 func (s *sink) loadHelper(ctx context.Context, state *ledger.State) error {
 	stored, err := ledger.Get[catalog.Progress](state, helperKey(s.spec.ID, s.lane))
 	if err != nil {

@@ -35,6 +35,7 @@ func (s *sink) record(e *epoch) (entries []store.Record, err error) {
 			s.progress.Failures[name] = s.progress.Failures[name].Add(failures)
 		}
 		entries = append(entries, s.recordOutdated(r.Outdated, e.to)...)
+		entries = append(entries, s.recordRetracted(r.Retracted)...)
 		if r.Applied != nil {
 			applied = r.Applied
 		}
@@ -62,11 +63,28 @@ func (s *sink) recordOutdated(tables map[string][]calendar.Day, below int64) (en
 	return entries
 }
 
+// recordRetracted returns the entries of the days that are no longer plain.
+func (s *sink) recordRetracted(tables map[string][]calendar.Day) (entries []store.Record) {
+	for name, days := range tables {
+		for i, t := 0, s.tables[name]; t != nil && i < len(days); i++ {
+			d := t.days[days[i]]
+			if d == nil { // its rows have all cancelled
+				continue
+			}
+			if d.retractions++; d.Plain {
+				d.Plain = false
+				entries = append(entries, s.dayEntry(t, days[i]))
+			}
+		}
+	}
+	return entries
+}
+
 // recordRows notes that a day has rows with a Seq, and reports whether its record has changed.
 func (s *sink) recordRows(view catalog.View, at tableDay, seq int64) (bool, error) {
 	d, known := at.table.days[at.day]
 	if !known {
-		d = &day{}
+		d = &day{SpeedDay: catalog.SpeedDay{Plain: at.table.Layout.Retracts}}
 		at.table.days[at.day] = d
 	}
 	was := d.SpeedDay

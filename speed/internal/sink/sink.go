@@ -75,6 +75,8 @@ type day struct {
 	// amount is what has come since the last compaction, which left compactBytes.
 	amount
 	compactBytes int
+	// retractions counts the reports of any, which tells whether one has come during a compaction.
+	retractions int
 }
 
 type amount struct{ inserts, bytes int }
@@ -135,7 +137,7 @@ func (s *sink) load(ctx context.Context) error {
 	}
 	s.progress = catalog.Progress{
 		Offset: stored.Offset, Position: stored.Unread(), Tasks: make([]catalog.TaskProgress, s.spec.Tasks),
-		Changed: own(stored.Changed), Rows: own(stored.Rows), Failures: own(stored.Failures),
+		Changed: own(stored.Changed), Rows: own(stored.Rows), Failures: own(stored.Failures), Scrubbed: stored.Scrubbed,
 	}
 	copy(s.progress.Tasks, stored.Tasks)
 	s.output = output{next: stored.Unread(), open: newEpoch(stored.Offset)}

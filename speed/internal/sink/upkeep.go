@@ -35,6 +35,8 @@ type Garbage struct {
 	Table    string          `json:"table"`
 	Segments []store.Segment `json:"segments"`
 	After    int64           `json:"after"`
+	// Scrubbed is set if an erasure may delete them at once.
+	Scrubbed bool `json:"scrubbed,omitempty"`
 }
 
 // GarbageKey is the ledger key of a job's list of Garbage.
@@ -58,7 +60,7 @@ func newUpkeep(s *sink, state *ledger.State) (*upkeep, error) {
 
 func (s *sink) keepTidy(ctx context.Context, round func(context.Context) error) {
 	retry.Forever(ctx, s.env.Logger.With("job", s.spec.ID), "tidy the speed layer's rows", func(ctx context.Context) error {
-		if !retry.Sleep(ctx, upkeepEvery) {
+		if !s.awaitUpkeep(ctx) {
 			return nil
 		}
 		return round(ctx)
@@ -69,6 +71,9 @@ func (u *upkeep) round(ctx context.Context) error {
 	view, err := catalog.Read(u.env.Ledger.State())
 	if err != nil {
 		return err
+	}
+	if number := catalog.ScrubRows.Number(view.State); number > u.scrubbed() {
+		return u.scrub(ctx, view, number)
 	}
 	var failures []error
 	for _, t := range u.tables {
@@ -106,6 +111,12 @@ func (u *upkeep) snapshot(t *table) map[calendar.Day]day {
 		days[d] = *state
 	}
 	return days
+}
+
+func (u *upkeep) snapshotOf(t *table, d calendar.Day) day {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return *t.days[d]
 }
 
 func (u *upkeep) tidy(ctx context.Context, view catalog.View, t *table, d calendar.Day, was day) error {

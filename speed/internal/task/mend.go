@@ -6,52 +6,70 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/data/column"
+	"github.com/tideline-data/tideline/internal/exec/flow"
 	"github.com/tideline-data/tideline/internal/exec/source"
-	"github.com/tideline-data/tideline/internal/sql/plan"
 	"github.com/tideline-data/tideline/internal/storage/catalog"
 	"github.com/tideline-data/tideline/internal/storage/ledger"
+	"github.com/tideline-data/tideline/speed/internal/job"
 )
 
-// mend is how far a task is in the epoch that brings its state to new revisions of some sources.
+// mend is how far a task is in the epochs that bring its state to new revisions of some sources, one for each pass.
 type mend struct {
 	Sources []string `json:"sources"`
-	// Batches counts those of the sources' differences that have been pushed.
+	// Purged names those whose tables another job is about to take over.
+	Purged []string    `json:"purged,omitempty"`
+	Pass   source.Pass `json:"pass,omitempty"`
+	// Batches counts those of the pass that have been pushed.
 	Batches int `json:"batches,omitempty"`
+	// Applied waits for the last pass, after which the cut is made.
+	Applied *job.Directive `json:"applied,omitempty"`
 }
 
 // revise takes up the revisions that the task does not have.
 func (t *task) revise(revisions catalog.Revisions) {
-	m, purged := &mend{}, false
+	m := &mend{}
 	for _, name := range slices.Sorted(maps.Keys(revisions)) {
 		if r, had := revisions[name], t.saved.Revisions[name].Number; r.Number > had {
 			if t.saved.Revisions == nil {
 				t.saved.Revisions = map[string]source.Revision{}
 			}
-			t.saved.Revisions[name], m.Sources, purged = r.Revision, append(m.Sources, name), purged || r.Purged > had
+			if t.saved.Revisions[name], m.Sources = r.Revision, append(m.Sources, name); r.Purged > had {
+				m.Purged = append(m.Purged, name)
+			}
 		}
 	}
-	if len(m.Sources) == 0 {
-		return
+	if len(m.Sources) > 0 {
+		t.saved.Mend, m.Applied, t.saved.Applied = m, t.saved.Applied, nil
+		t.beginPass(source.TakeBack)
 	}
-	if purged { // another job is about to take over all its tables
-		m.Sources = nil
+}
+
+// morePasses reports whether the mend, if there is one, needs another epoch.
+func (t *task) morePasses() bool {
+	m := t.saved.Mend
+	return m != nil && m.Pass < source.Add && slices.ContainsFunc(m.Sources, func(name string) bool { return t.saved.Revisions[name].Whole != "" })
+}
+
+func (t *task) beginPass(pass source.Pass) {
+	m := t.saved.Mend
+	if m.Pass, m.Batches, t.saved.Phase = pass, 0, mending; !t.morePasses() {
+		t.saved.Applied, m.Applied = m.Applied, nil
 	}
-	t.saved.Mend, t.saved.Phase = m, mending
 	t.prepareMend()
 }
 
 func (t *task) prepareMend() {
-	if t.saved.Mend == nil {
+	m := t.saved.Mend
+	if m == nil {
 		t.flow.Resume()
 		return
 	}
-	t.flow.Mend(t.saved.Mend.Sources, func(table *plan.Table, day calendar.Day) {
-		if !slices.Contains(t.outdated[table.Name], day) {
-			t.outdated[table.Name] = append(t.outdated[table.Name], day)
-		}
-	})
+	var removals []flow.Removal
+	for _, name := range m.Sources {
+		removals = append(removals, flow.Removal{Source: name, Whole: t.saved.Revisions[name].Whole, Unknown: slices.Contains(m.Purged, name)})
+	}
+	t.flow.Mend(removals, m.Pass, t.outdated.add)
 }
 
 // pushDifferences takes back the events that the task has read and that are gone, and takes those that count in their place.
@@ -63,7 +81,7 @@ func (t *task) pushDifferences(ctx context.Context) error {
 			continue
 		}
 		r.Revision = t.saved.Revisions[r.Source.Name]
-		err := t.env.Feed.Difference(ctx, r, t.index, at.Offset, func(b *column.Batch) error {
+		err := t.env.Feed.Difference(ctx, r, t.index, at.Offset, t.saved.Mend.Pass, func(b *column.Batch) error {
 			if batches++; batches <= t.saved.Mend.Batches {
 				return nil
 			}

@@ -59,6 +59,9 @@ func (t *task) runRounds(ctx context.Context) (err error) {
 
 // read takes events until it is time to end the epoch's first round. Task 0 may return a directive for the next epoch.
 func (t *task) read(ctx context.Context) (*job.Directive, error) {
+	if err := t.beginPurge(); err != nil {
+		return nil, err
+	}
 	var lastTaken time.Time
 	for shuffled := t.saved.Shuffle; ; {
 		state := t.env.Ledger.State()
@@ -78,6 +81,9 @@ func (t *task) read(ctx context.Context) (*job.Directive, error) {
 		if next, err := t.direct(ctx, state); next != nil || err != nil {
 			return next, err
 		}
+		if answers, err := t.answersOrders(state); answers || err != nil {
+			return nil, err
+		}
 		reached, err := t.reached(state)
 		if err != nil || len(t.saved.Markers) > 0 || t.full() || t.flow.GroupBytes() >= epochGroupBytes {
 			return nil, err
@@ -92,7 +98,7 @@ func (t *task) read(ctx context.Context) (*job.Directive, error) {
 		case wanted:
 			due = time.After(left)
 		case t.saved.Shuffle == shuffled && t.state.PendingBytes() > 0:
-			upkeep = time.After(idleEpoch)
+			upkeep = time.After(t.upkeepPause())
 		}
 		select {
 		case <-t.inputs.wake:
@@ -178,6 +184,10 @@ func (t *task) beginRound() error {
 		}
 	}
 	if !job.EndsEpoch(markers) {
+		return nil
+	}
+	if t.morePasses() {
+		t.beginPass(t.saved.Mend.Pass + 1)
 		return nil
 	}
 	t.saved.Mend = nil

@@ -60,14 +60,24 @@ type task struct {
 	directed   int64     // the ledger's version that task 0 has found nothing new in
 	lastEpoch  time.Time // when it last stopped reading
 	trimmed    time.Time
+	answers    answers
 
 	// What waits for the next commit.
-	shuffle   shuffle
-	output    output
-	publisher publisher
-	taken     map[string]int64
-	failures  map[string]catalog.Failures
-	outdated  map[string][]calendar.Day
+	shuffle             shuffle
+	output              output
+	publisher           publisher
+	taken               map[string]int64
+	failures            map[string]catalog.Failures
+	outdated, retracted tableDays
+}
+
+// tableDays lists some days for each table, by its name.
+type tableDays map[string][]calendar.Day
+
+func (d tableDays) add(table *plan.Table, day calendar.Day) {
+	if !slices.Contains(d[table.Name], day) {
+		d[table.Name] = append(d[table.Name], day)
+	}
 }
 
 // Run works until ctx is done or something fails. It calls healthy after each commit, and once it has run for a while.
@@ -75,7 +85,7 @@ func Run(ctx context.Context, env Env, spec job.Spec, index int, healthy func())
 	t := &task{
 		env: env, spec: spec, index: index, healthy: healthy, graph: spec.Graph(), output: newOutput(spec, index, env.Log.MaxRecordBytes()),
 		shuffle: newShuffle(spec, env.Log.MaxRecordBytes()), taken: map[string]int64{}, failures: map[string]catalog.Failures{}, trimmed: time.Now(), directed: -1,
-		outdated: map[string][]calendar.Day{},
+		outdated: tableDays{}, retracted: tableDays{},
 	}
 	began := time.Now()
 	if t.writer, err = env.Log.Writer(ctx, job.Name(spec.ID, "task."+strconv.Itoa(index))); err != nil {
@@ -107,7 +117,7 @@ func (t *task) prepare(ctx context.Context) (err error) {
 	}
 	t.flow, err = t.graph.NewTask(ctx, flow.Env{
 		Dimensions: t.env.Dimensions, Snapshot: t.snapshot, Switches: true, State: t.state, Days: calendar.AllDays, MaxBytes: 4 * commitBytes,
-		Shuffle: t.send, Publish: t.publish, Publishes: t.publishes,
+		Shuffle: t.send, Publish: t.publish, Publishes: t.publishes, Retracts: t.retracted.add,
 		Write: func(table *plan.Table, day calendar.Day, b *column.Batch) error {
 			t.setAside(table, b, t.output.addRows(table.Name, day, b))
 			return nil
@@ -216,12 +226,16 @@ func (t *task) report(marker *job.Marker) error {
 		rows[name] = n
 	}
 	err := t.output.report(job.Report{
-		Task: t.index, Rows: rows, Failures: t.failures, Outdated: t.outdated, Marker: marker, Applied: t.saved.Applied,
-		Progress: catalog.TaskProgress{Sources: t.saved.Sources, StateBytes: t.state.Bytes(), Joins: t.flow.Matches(), Steps: t.flow.StateSizes()},
+		Task: t.index, Rows: rows, Failures: t.failures, Outdated: t.outdated, Retracted: t.retracted, Marker: marker, Applied: t.saved.Applied,
+		Progress: catalog.TaskProgress{
+			Sources: t.saved.Sources, StateBytes: t.state.Bytes(), Joins: t.flow.Matches(), Steps: t.flow.StateSizes(),
+			Shuffle: t.saved.Shuffle, Heard: t.answers.heard, Purged: t.answers.purged,
+		},
 	})
 	t.saved.Applied = nil
 	clear(t.taken)
 	clear(t.failures)
 	clear(t.outdated)
+	clear(t.retracted)
 	return err
 }
