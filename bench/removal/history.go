@@ -17,7 +17,7 @@ import (
 
 const eventsAVisit, visitsAMember = 3.15, 3
 
-// targets are all of the middle day: the load of its payments, the minute of one of them, and a member who ordered.
+// targets are all of the middle day: the load of its payments, the minute of one of them, and a member who ordered and is in the snapshot.
 type targets struct {
 	load   string
 	minute time.Time
@@ -57,7 +57,8 @@ func fill(ctx context.Context, s *rig.Server) (t targets, err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(l.dir)) }()
 	end := zone.DayOf(time.Now().UnixMicro())
 	first, visits := end-calendar.Day(*days), float64(*events)/eventsAVisit
-	for name, rows := range traffic.Snapshots(first) {
+	snapshots := traffic.Snapshots(first)
+	for name, rows := range snapshots {
 		if _, err := l.load(ctx, name, rows, "--day", first.String()); err != nil {
 			return t, err
 		}
@@ -68,7 +69,7 @@ func fill(ctx context.Context, s *rig.Server) (t targets, err error) {
 		for source, lines := range shop.Until(zone.Start(day + 1)) {
 			id, err := l.load(ctx, source, lines)
 			if err == nil && day == (first+end)/2 {
-				err = t.choose(source, id, lines)
+				err = t.choose(source, id, lines, snapshots["dim_members"])
 			}
 			if err != nil {
 				return t, err
@@ -83,20 +84,23 @@ func fill(ctx context.Context, s *rig.Server) (t targets, err error) {
 	return t, nil
 }
 
-func (t *targets) choose(source, load string, lines []byte) error {
+func (t *targets) choose(source, load string, lines, members []byte) error {
 	var event struct {
 		Member int64 `json:"member_id"`
 		PaidAt int64 `json:"paid_at"`
 	}
 	all := bytes.Split(bytes.TrimSpace(lines), []byte("\n"))
-	if err := json.Unmarshal(all[len(all)/2], &event); err != nil {
-		return fmt.Errorf("read an event of %s: %w", source, err)
-	}
-	switch source {
-	case traffic.Payments:
-		t.load, t.minute = load, time.UnixMilli(event.PaidAt).UTC().Truncate(time.Minute)
-	case traffic.Orders:
-		t.buyer = event.Member
+	for _, line := range all[len(all)/2:] {
+		if err := json.Unmarshal(line, &event); err != nil {
+			return fmt.Errorf("read an event of %s: %w", source, err)
+		}
+		if source == traffic.Payments {
+			t.load, t.minute = load, time.UnixMilli(event.PaidAt).UTC().Truncate(time.Minute)
+			return nil
+		}
+		if t.buyer == 0 && source == traffic.Orders && bytes.Contains(members, fmt.Appendf(nil, "\n%d,", event.Member)) {
+			t.buyer = event.Member
+		}
 	}
 	return nil
 }

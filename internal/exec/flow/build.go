@@ -148,6 +148,9 @@ func (b builder) statefulStep(ctx context.Context, t *plan.Table, n *plan.Node, 
 		// The right side goes first, so that a left row finds its partner at once if both have come.
 		inputs, queues = append(inputs, q), slices.Insert(queues, 0, q)
 	}
+	if session == n && b.graph.options.Tasks > 0 {
+		inputs[0] = b.writers[len(b.writers)-1].beforeSessions(n.Inputs[0].Time, inputs[0])
+	}
 	if n.Lookup != nil {
 		q := &queue{name: name + "switches", step: step, input: operator.SwitchInput, urgent: true}
 		queues, b.switches[n.Lookup.Dimension] = append(queues, q), append(b.switches[n.Lookup.Dimension], q)

@@ -40,7 +40,7 @@ type Env struct {
 	// Fail is told of each row on which an expression fails, with a count of 1, and
 	// again with -1 if that row is taken back.
 	Fail func(t *plan.Table, day calendar.Day, count int64, reason, row string)
-	// Retracts, if set, is told of each day for which Write may get rows that cancel earlier ones.
+	// Retracts, if set, is told of each day for which Write may get rows that cancel earlier ones, which a mend might not outdate.
 	Retracts func(t *plan.Table, day calendar.Day)
 	// Session, if set, is told of each session whenever it changes.
 	Session func(t *plan.Table, start, end int64)

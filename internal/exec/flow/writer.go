@@ -70,15 +70,25 @@ func (w *writer) takes(day calendar.Day, retract bool) bool {
 
 // pushStates takes rows that are already grouped: a time, and then keys and signed states.
 func (w *writer) pushStates(b *column.Batch) error {
-	counts := b.Cols[1+len(w.table.Layout.Keys)].Ints
 	for _, row := range b.Sel {
-		w.count += counts[row]
+		w.count += b.Cols[1+len(w.table.Layout.Keys)].Ints[row]
 	}
 	return w.days.Split(b, 0, func(day calendar.Day, sel []int32) error {
-		if !w.takes(day, slices.ContainsFunc(sel, func(row int32) bool { return counts[row] < 0 })) {
+		if !w.takes(day, false) {
 			return nil
 		}
 		return w.write(day, &column.Batch{Cols: b.Cols[1:], N: b.N, Sel: sel})
+	})
+}
+
+// beforeSessions is for the input of the sessions that pushStates takes. A session that has grown may have
+// begun at any of its rows, so a mend outdates all their days. No other day has rows that stem from them.
+func (w *writer) beforeSessions(time int, next operator.Sink) operator.Sink {
+	return operator.SinkFunc(func(b *column.Batch) error {
+		for i := 0; w.mending.outdated != nil && i < b.Len(); i++ {
+			w.mending.outdated(w.table, w.days.Zone.DayOf(b.Cols[time].Ints[b.Sel[i]]))
+		}
+		return next.Push(b)
 	})
 }
 

@@ -207,7 +207,7 @@ type SpeedDay struct {
 	Closed int64 `json:"closed,omitempty"`
 	// Outdated, if not 0, is the Seq below which its rows lack a removal, and need a Restatement.
 	Outdated int64 `json:"outdated,omitempty"`
-	// Plain is set, in a table that retracts, while none of the day's rows takes another back.
+	// Plain is set, in a table that retracts, while no rows of the day cancel that a removal could miss.
 	Plain bool `json:"plain,omitempty"`
 	// RemovedBelow is the Seq below which housekeeping has taken rows away, since batch
 	// has the day. Removed is set once it takes them all, for the table's retention.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tideline-data/tideline/batchlayer"
 	"github.com/tideline-data/tideline/ingest"
 	"github.com/tideline-data/tideline/internal/base/api"
@@ -247,5 +249,9 @@ func (a attempt) trimLog(ctx context.Context) error {
 }
 
 func (a attempt) purge(ctx context.Context) error {
-	return errors.Join(a.Env.Lake.Purge(ctx), a.Env.Warehouse.Purge(ctx), a.Env.Cache.Purge(ctx), a.Env.Log.Purge(ctx))
+	var purges errgroup.Group
+	for _, s := range []store.Space{a.Env.Lake, a.Env.Warehouse, a.Env.Cache, a.Env.Log} {
+		purges.Go(func() error { return s.Purge(ctx) })
+	}
+	return purges.Wait()
 }
