@@ -17,11 +17,12 @@ import (
 
 const eventsAVisit, visitsAMember = 3.15, 3
 
-// targets are all of the middle day: the load of its payments, the minute of one of them, and a member who ordered and is in the snapshot.
+// targets are all of the middle day: the load of its payments, the minute of one of them, a member who ordered, and
+// one who is in the snapshot too. The shop's traffic makes the latter a regular.
 type targets struct {
-	load   string
-	minute time.Time
-	buyer  int64
+	load           string
+	minute         time.Time
+	buyer, regular int64
 }
 
 // loader loads files that it writes to a folder.
@@ -98,8 +99,13 @@ func (t *targets) choose(source, load string, lines, members []byte) error {
 			t.load, t.minute = load, time.UnixMilli(event.PaidAt).UTC().Truncate(time.Minute)
 			return nil
 		}
-		if t.buyer == 0 && source == traffic.Orders && bytes.Contains(members, fmt.Appendf(nil, "\n%d,", event.Member)) {
+		if source != traffic.Orders || t.regular != 0 {
+			return nil
+		}
+		if t.buyer == 0 {
 			t.buyer = event.Member
+		} else if event.Member != t.buyer && bytes.Contains(members, fmt.Appendf(nil, "\n%d,", event.Member)) {
+			t.regular = event.Member
 		}
 	}
 	return nil

@@ -83,6 +83,7 @@ func compare(ctx context.Context, s *rig.Server, t targets) error {
 		{"trace", "dws_sales_minute", "--from", t.minute.Format(time.RFC3339), "--to", t.minute.Add(time.Minute).Format(time.RFC3339), "--json"},
 		{"unload", t.load, "--yes"},
 		{"erase", fmt.Sprint("member_id=", t.buyer), "--yes"},
+		{"erase", fmt.Sprint("member_id=", t.regular), "--yes"},
 	} {
 		if !slices.Contains(strings.Split(*only, ","), args[0]) {
 			continue

@@ -24,7 +24,11 @@ type subject struct {
 }
 
 // itemSet holds values of one type, each as a column.Item.
-type itemSet map[string]bool
+type itemSet struct {
+	items map[string]bool
+	// numbers has them too if they are bigints, which are then found without being encoded.
+	numbers map[int64]bool
+}
 
 func newSubject(values map[string][]string, zone *calendar.Zone) *subject {
 	return &subject{
@@ -78,11 +82,11 @@ func (s *subject) items(name string, t column.Type) itemSet {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := column.Field{Name: name, Type: t}
-	if s.typed[key] == nil {
-		s.typed[key] = itemSet{}
+	if s.typed[key].items == nil {
+		s.typed[key] = itemSet{map[string]bool{}, map[int64]bool{}}
 		for _, text := range s.values[name] {
 			if x, ok := s.parse(text, t); ok {
-				s.typed[key][string(x.AppendItem(nil, t))] = true
+				s.typed[key].items[string(x.AppendItem(nil, t))], s.typed[key].numbers[x.Int] = true, true
 			}
 		}
 	}
@@ -112,12 +116,16 @@ func (set itemSet) appendRows(rows []int32, v *column.Vector, sel []int32, path 
 	for _, row := range sel {
 		switch {
 		case v.Nulls[row]:
+		case v.Type.Kind == column.Bigint:
+			if set.numbers[v.Ints[row]] {
+				rows = append(rows, row)
+			}
 		case v.Type.Nested():
 			if set.within(v.Type, v.Texts[row], path) {
 				rows = append(rows, row)
 			}
 		default:
-			if item = v.Get(int(row)).AppendItem(item[:0], v.Type); set[string(item)] {
+			if item = v.Get(int(row)).AppendItem(item[:0], v.Type); set.items[string(item)] {
 				rows = append(rows, row)
 			}
 		}
@@ -134,7 +142,7 @@ func (set itemSet) within(t column.Type, nested string, path []string) bool {
 				continue
 			}
 		}
-		if f.Type.Nested() && set.within(f.Type, item.Value(f.Type).Text, rest) || !f.Type.Nested() && set[string(item)] {
+		if f.Type.Nested() && set.within(f.Type, item.Value(f.Type).Text, rest) || !f.Type.Nested() && set.items[string(item)] {
 			return true
 		}
 	}
