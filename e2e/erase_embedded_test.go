@@ -13,3 +13,5 @@ const freeingTime = 0
 var storesWithCopies = []string{"lake", "log", "warehouse"}
 
 func copiesOf(s *harness.Server, value string) []string { return residue.Find(s.T, s.Data, value) }
+
+func otherProcesses(*harness.Server) []*harness.Server { return nil }

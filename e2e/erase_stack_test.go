@@ -52,3 +52,10 @@ func redisKeysWith(s *harness.Server, value string) (found []string) {
 	}
 	return found
 }
+
+// otherProcesses starts one that runs some of the tasks, and follows the rest.
+func otherProcesses(s *harness.Server) []*harness.Server {
+	other := s.Another("--standbys", "1")
+	other.Start()
+	return []*harness.Server{other}
+}

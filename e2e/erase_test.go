@@ -82,9 +82,12 @@ func requireOnlyBob(s *harness.Server) {
 }
 
 // requireNoCopy gives the real servers the minutes that they may take to free their files.
-func requireNoCopy(s *harness.Server, value string) {
+func requireNoCopy(s *harness.Server, values ...string) {
 	for deadline := time.Now().Add(freeingTime); ; time.Sleep(min(15*time.Second, time.Until(deadline))) {
-		found := copiesOf(s, value)
+		var found []string
+		for _, value := range values {
+			found = append(found, copiesOf(s, value)...)
+		}
 		if len(found) == 0 {
 			return
 		}

@@ -45,6 +45,7 @@ const (
 	unload    action = "unload"
 	replace   action = "load with --replace"
 	remove    action = "delete"
+	erase     action = "erase"
 	audit     action = "publish all, and ask batch and ad hoc"
 )
 

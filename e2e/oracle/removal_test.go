@@ -21,6 +21,8 @@ type removal struct {
 	// flags are those of a delete from source, and sql says the same to DuckDB.
 	source, sql string
 	flags       []string
+	// key is the value of k that is erased.
+	key int
 	// killAfter, if not 0, is when the server is killed during a first attempt.
 	killAfter time.Duration
 }
@@ -45,6 +47,10 @@ func (g *generator) withRemovals(h history) []step {
 		if s.action != replace && g.chance(25) {
 			s.removal.killAfter = time.Duration(1+g.IntN(1500)) * time.Millisecond
 		}
+		steps = slices.Insert(steps, 1+g.IntN(len(steps)-1), s)
+	}
+	if g.chance(60) {
+		s := step{action: erase, variant: g.IntN(variants), removal: removal{seed: g.Uint64() | 1, key: g.IntN(4)}}
 		steps = slices.Insert(steps, 1+g.IntN(len(steps)-1), s)
 	}
 	return steps
@@ -139,6 +145,21 @@ func (r *trial) delete(d removal) {
 	r.truth.db.run("DELETE " + rows)
 	if d.killAfter == 0 {
 		require.Len(r, deleted.Rows, report.Rows)
+	}
+}
+
+// erase takes a value of k out of every source and snapshot. A change log's row goes with all its
+// versions, unless a later one has given it another value.
+func (r *trial) erase(d removal) {
+	r.recomputed = true
+	r.server.Run("erase", fmt.Sprint("k=", d.key), "--all", "--yes")
+	r.truth.db.runf("DELETE FROM snapshots WHERE k = %d", d.key)
+	for _, s := range r.history.sources {
+		own := "events WHERE source = " + quote(s.name)
+		matches := fmt.Sprintf("coalesce(k = %d AND NOT (deleted AND %t), false)", d.key, s.format == "debezium")
+		theirs := fmt.Sprintf(`id IN (SELECT id FROM %s AND (%s OR NOT deleted AND NOT (unchanged AND k IS NULL))
+GROUP BY id HAVING last(%[2]s ORDER BY position, seq))`, own, matches)
+		r.truth.db.runf("DELETE FROM %s AND (%s OR %t AND %s)", own, matches, s.format != "json", theirs)
 	}
 }
 

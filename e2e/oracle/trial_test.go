@@ -84,6 +84,8 @@ func (r *trial) do(s step) {
 		r.takeBack(s)
 	case remove:
 		r.delete(s.removal)
+	case erase:
+		r.erase(s.removal)
 	case audit:
 		r.server.Run("batch", "--from", r.history.date(0), "--to", r.history.date(eventDays))
 		for n := range eventDays {

@@ -167,6 +167,9 @@ func describeErasure(r erasure.Record) string {
 		} else if t.Rows > 0 {
 			line += "; days: " + describeDays(t.Days)
 		}
+		if t.Replayed {
+			line += "; its models are replayed"
+		}
 		lines = append(lines, line)
 	}
 	if r.Rows+r.Rejects == 0 {

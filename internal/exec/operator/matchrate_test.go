@@ -7,6 +7,7 @@ import (
 
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/data/column"
+	"github.com/tideline-data/tideline/internal/exec/state"
 	"github.com/tideline-data/tideline/internal/sql/plan"
 )
 
@@ -43,4 +44,16 @@ func TestMatchRatesAreExactUntilTheyAreSampled(t *testing.T) {
 	require.True(t, left.Estimated)
 	require.EqualValues(t, 200_000, left.Rows)
 	require.InEpsilon(t, 50_000, left.Matched, 0.08)
+
+	rowsIn := func(table string) (n int64) {
+		require.NoError(t, tables(table).Each(func(string, state.Entry) { n++ }))
+		return n
+	}
+	m = feed(0, 0)
+	require.Greater(t, rowsIn("left"), m.sampled(m.lowest(), 0))
+	require.NoError(t, m.Shed())
+	require.Equal(t, m.sampled(m.lowest(), 0), rowsIn("left"))
+	require.Equal(t, m.sampled(m.lowest(), 1), rowsIn("right"))
+	require.Equal(t, rowsIn("right"), rowsIn("right-matches"), "each has a partner")
+	require.Equal(t, left, m.Matches(0))
 }

@@ -104,7 +104,7 @@ func (l *topic) open(t testing.TB, o Options, limits limits) *Store {
 	return s
 }
 
-var smallLimits = limits{sweepSlack: 2 << 10, sweepStep: 1 << 10, saveBytes: 8 << 10}
+var smallLimits = limits{sweepSlack: 2 << 10, sweepStep: 1 << 10, purgeStep: 4 << 10, saveBytes: 8 << 10}
 
 // model is what a store should hold.
 type model struct {
@@ -276,8 +276,10 @@ func TestStoreFollowsItsModel(t *testing.T) {
 					}
 				case step < 120:
 					h.read(true)
-				case step < 180:
+				case step < 178:
 					h.commit()
+				case step < 180:
+					require.NoError(t, h.store.Purge(uint64(h.log.end)))
 				case step < 186:
 					h.now.checkpoint = fmt.Sprint(h.Int())
 					h.store.SetCheckpoint([]byte(h.now.checkpoint))

@@ -1,0 +1,76 @@
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tideline-data/tideline/e2e/internal/harness"
+)
+
+// buyersProject has each kind of step that keeps only a summary, all by buyer, and one that puts a buyer in another's row.
+func buyersProject() harness.Files {
+	return harness.Files{
+		"tideline.yaml": `batch: {schedule: "off"}
+sources:
+  ods_orders: {time: at, id: [id], partitions: 5, columns: {id: bigint, at: timestamp, buyer: text, amount: bigint}}
+dimensions:
+  dim_buyers: {key: buyer, lag: 0, columns: {buyer: text, email: text}}
+`,
+		"models/dws_sessions.sql": `SELECT window_start, buyer, count(*) AS n FROM session(ods_orders, at, INTERVAL '30 minutes', buyer) GROUP BY 1, 2`,
+		"models/dwd_first.sql":    `SELECT at, buyer, id FROM (SELECT *, row_number() OVER (PARTITION BY buyer ORDER BY at, id) AS n FROM ods_orders) o WHERE n = 1`,
+		"models/dwd_largest.sql": `SELECT o.at, o.id, m.most FROM ods_orders o
+JOIN (SELECT buyer, max(amount) AS most FROM ods_orders GROUP BY 1) m USING (buyer)`,
+		"models/dwd_after.sql":  `SELECT at, id, lag(upper(buyer)) OVER (PARTITION BY amount % 2 ORDER BY at, id) AS previous FROM ods_orders`,
+		"models/dwd_emails.sql": `SELECT o.at, o.id, b.email FROM ods_orders o LEFT JOIN dim_buyers b USING (buyer)`,
+	}
+}
+
+func orderAt(id int, at, buyer string, amount int) string {
+	return fmt.Sprintf(`{"id": %d, "at": "2026-03-%s:00Z", "buyer": %q, "amount": %d}`, id, at, buyer, amount)
+}
+
+// jobsOf names the speed jobs of which a server has state.
+func jobsOf(s *harness.Server) []string {
+	jobs, err := filepath.Glob(filepath.Join(s.Data, "state", "*"))
+	require.NoError(s.T, err)
+	require.NotEmpty(s.T, jobs)
+	return jobs
+}
+
+// stockBuyers leaves the person's name, in capitals, in a row of the 5th that a late order has since replaced.
+func stockBuyers(s *harness.Server, person, snapshotRow string) {
+	s.Load("dim_buyers", "buyers.csv", "buyer,email\nbob,bob@example.org\n"+snapshotRow, "--day", "2026-02-28")
+	for _, events := range [][]string{
+		{orderAt(1, "01T10:00", person, 10), orderAt(2, "01T10:20", person, 30), orderAt(3, "05T10:00", "bob", 2)},
+		{orderAt(4, "03T10:00", "bob", 4)},
+	} {
+		s.Send("ods_orders", events...)
+		s.Run("wait")
+	}
+	s.Run("batch", "--day", "2026-03-01")
+}
+
+func TestAnErasureKeepsTheSpeedJob(t *testing.T) {
+	t.Parallel()
+	s, person, email := harness.Up(t, buyersProject()), uniqueValue(), uniqueValue()
+	servers := append(otherProcesses(s), s)
+	stockBuyers(s, person, person+","+email)
+	jobs := jobsOf(s)
+	require.NotEmpty(t, copiesOf(s, strings.ToUpper(person)))
+
+	s.Run("erase", "buyer="+person, "--yes")
+	require.Equal(t, jobs, jobsOf(s))
+	s.Send("ods_orders", orderAt(5, "03T10:10", "bob", 6))
+	s.Run("wait")
+	s.Expect("dws_sessions?select=buyer,n", "bob 2", "bob 1")
+	s.Expect("dwd_first?select=buyer,id", "bob 4")
+	s.Expect("dwd_largest?select=id,most", "4 6", "5 6", "3 6")
+	s.Expect("dwd_after?select=id,previous&from=2026-03-05", "3 BOB")
+	for _, each := range servers {
+		requireNoCopy(each, person, strings.ToUpper(person), email)
+	}
+}
