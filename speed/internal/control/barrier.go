@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tideline-data/tideline/internal/storage/catalog"
 	"github.com/tideline-data/tideline/internal/storage/ledger"
@@ -31,10 +32,11 @@ func (b *barrier) passed(view catalog.View) (bool, error) {
 		return false, err
 	}
 	progress, err := view.Progress(b.job)
-	for name, ends := range b.ends {
-		if !progress.Reached(name, ends) {
+	spec, found := job.Find(view.Deployment, b.job)
+	for _, t := range spec.Tables { // it reads no further for those that have left it since
+		if slices.ContainsFunc(t.Sources, func(name string) bool { return !progress.Reached(name, b.ends[name]) }) {
 			return false, err
 		}
 	}
-	return err == nil, err
+	return found && err == nil, err
 }
