@@ -98,3 +98,25 @@ models:
 	s.Expect("dwd_pairs?select=who", "bob")
 	requireNoCopy(s, person)
 }
+
+// Bob's row of the 9th names the person until a publication moves one of them to another city.
+func TestAnErasureReachesRowsThatASnapshotHasTakenBack(t *testing.T) {
+	t.Parallel()
+	for day, cities := range map[string]string{"2026-03-09": "bob,Rome\n%s,Oslo", "2026-03-01": "bob,Oslo\n%s,Rome"} {
+		s, person := harness.Up(t, harness.Files{
+			"tideline.yaml": strings.Replace(buyersProject()["tideline.yaml"], "email", "city", 1),
+			"models/dwd_after.sql": `SELECT o.at, o.id, lag(upper(o.buyer)) OVER (PARTITION BY b.city ORDER BY o.at) AS previous
+FROM ods_orders o LEFT JOIN dim_buyers b USING (buyer)`,
+		}), uniqueValue()
+		together := "buyer,city\nbob,Oslo\n" + person + ",Oslo"
+		s.Load("dim_buyers", "buyers.csv", together, "--day", "2026-02-28")
+		s.Send("ods_orders", orderAt(1, "01T10:00", person, 2), orderAt(3, "09T10:00", "bob", 2))
+		s.Run("wait")
+		s.Load("dim_buyers", "buyers.csv", together, "--day", "2026-03-02")
+		s.Load("dim_buyers", "buyers.csv", "buyer,city\n"+fmt.Sprintf(cities, person), "--day", day)
+		s.Run("batch", "--from", "2026-03-01", "--to", "2026-03-10")
+		require.Contains(t, s.Run("query", "dwd_after", "--layer", "speed"), strings.ToUpper(person))
+		s.Run("erase", "buyer="+person, "--yes")
+		requireNoCopy(s, person, strings.ToUpper(person))
+	}
+}

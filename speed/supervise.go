@@ -128,7 +128,7 @@ func (s *Service) runPart(ctx context.Context, id string, part, tasks int) {
 	} else if part > tasks {
 		name = fmt.Sprint(job.Sink, " helper ", part-tasks)
 	}
-	health := health{s: s, key: catalog.Troubles(id) + "/" + name}
+	health := health{s: s, job: id, part: name}
 	retry.Forever(ctx, s.tasks.Logger.With("job", id), "run the speed "+name, func(ctx context.Context) error {
 		return s.whileUnchanged(ctx, id, part == tasks, func(ctx context.Context, spec job.Spec) (err error) {
 			healthy := func() {
@@ -180,21 +180,13 @@ func (s *Service) whileUnchanged(ctx context.Context, id string, isSink bool, ru
 
 // health tells the other processes, through the ledger, why a part is failing.
 type health struct {
-	s   *Service
-	key string
+	s         *Service
+	job, part string
 }
 
 func (h health) note(ctx context.Context, failure error) {
 	env := h.s.tasks.Env
-	known, err := ledger.Get[catalog.Trouble](env.Ledger.State(), h.key)
-	switch {
-	case err != nil:
-	case failure == nil && known != nil:
-		err = env.Ledger.Write(ctx, ledger.Delete(h.key))
-	case failure != nil && known == nil:
-		err = env.Ledger.Write(ctx, ledger.Put(h.key, catalog.Trouble{Since: env.Now().UnixMicro(), Error: failure.Error()}))
-	}
-	if err != nil && ctx.Err() == nil {
+	if err := catalog.NoteTrouble(ctx, env.Ledger, h.job, h.part, failure, env.Now()); err != nil && ctx.Err() == nil {
 		env.Logger.Warn("cannot record the health of the speed layer", "error", err)
 	}
 }

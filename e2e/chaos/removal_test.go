@@ -80,6 +80,7 @@ func (r *run) removalFaults(s *harness.Server, victim func() *harness.Server) []
 	return []fault{
 		{"kill during an unload", func() { remove("unload", junk()) }},
 		{"kill during a delete", func() { junk(); remove("delete", traffic.Payments, "--where", "method = 'junk'") }},
+		{"kill during an erasure", func() { junk(); remove("erase", "method=junk") }},
 		{"kill during a replacement", func() {
 			var path string
 			path, r.strays = r.strayFile("stray")

@@ -82,7 +82,7 @@ func (r revised) divided(day calendar.Day, record *catalog.SpeedDay, restated *c
 		return false, err
 	}
 	switched, err := ledger.Get[catalog.Cut](r.State, catalog.FirstCutKey(r.job, day))
-	return switched != nil && record.Touched >= switched.After, err
+	return switched != nil && record.Touched >= switched.Before, err
 }
 
 // addPublished adds the published days within reach of the events. Where that is far, the job's
@@ -129,6 +129,6 @@ func (r revised) hasOneVersion(day calendar.Day, part catalog.Published) (bool, 
 		cuts = append(cuts, part.Previous.Cut)
 	}
 	return !slices.ContainsFunc(cuts, func(cut *catalog.Cut) bool {
-		return cut != nil && record.Touched >= cut.After && record.RemovedBelow <= cut.After
+		return cut != nil && (record.Touched >= cut.After && record.RemovedBelow <= cut.After || record.Touched >= cut.Before && record.RemovedBelow < cut.After)
 	}), err
 }

@@ -14,7 +14,7 @@ import (
 
 // Difference implements source.Reviser. For a source with an id, r must have the id, the key and the time.
 func (a *Archive) Difference(ctx context.Context, r source.Request, partition int, below int64, pass source.Pass, emit func(*column.Batch) error) error {
-	if below == 0 || pass != source.TakeBack && r.Revision.Whole == "" {
+	if below == 0 {
 		return nil
 	}
 	ends := make([]int64, r.Source.Partitions)
@@ -236,7 +236,7 @@ func (d *difference) give(ctx context.Context, files []source.File, pass source.
 					sel = append(sel, row)
 				}
 			}
-			if len(sel) == 0 || pass != d.wanted && d.request.Revision.Whole != "" {
+			if len(sel) == 0 || pass != d.wanted && d.wanted != source.All {
 				return nil
 			}
 			b = &column.Batch{Cols: b.Cols[:d.asked], N: b.N, Sel: sel, Retract: b.Retract}

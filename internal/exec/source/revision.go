@@ -16,13 +16,15 @@ type Revision struct {
 	Whole string `json:"whole,omitempty"`
 }
 
-// Pass is a part of the difference between two revisions. Without a Whole, the first has all of it.
+// Pass is a part of the difference between two revisions. A revision with a Whole is taken up in parts, and so is any other at the same time.
 type Pass int
 
-// The passes, in order.
+// The passes. The last three come in order.
 const (
+	// All has the whole difference at once.
+	All Pass = iota
 	// TakeBack has the events that no longer count, and all later ones with their values of Whole.
-	TakeBack Pass = iota
+	TakeBack
 	// PutBack has those later ones again.
 	PutBack
 	// Add has the events that count from now on.

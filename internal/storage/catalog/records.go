@@ -201,7 +201,7 @@ type SpeedDay struct {
 	// not merged across a point at which a query may divide them.
 	Compacted store.Run `json:"compacted,omitempty"`
 	Below     int64     `json:"below,omitempty"`
-	// Touched is the Seq of some of its rows. It is past every Cut that any of them is past.
+	// Touched is the Seq of some of its rows. It has reached every Cut's Before, and its After, that any of them has.
 	Touched int64 `json:"touched,omitempty"`
 	// Closed, if not 0, is the Seq from which rows came while the day was a closed book.
 	Closed int64 `json:"closed,omitempty"`

@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"context"
 	"errors"
+	"time"
 
 	"github.com/tideline-data/tideline/internal/base/diag"
 	"github.com/tideline-data/tideline/internal/data/calendar"
@@ -18,6 +20,20 @@ func Troubles(job string) string { return "speed/" + job + "/trouble" }
 type Trouble struct {
 	Since int64  `json:"since"`
 	Error string `json:"error"`
+}
+
+// NoteTrouble records that a part of a job has begun to fail or, with nil, that it is well again.
+func NoteTrouble(ctx context.Context, l *ledger.Ledger, job, part string, failure error, now time.Time) error {
+	key := Troubles(job) + "/" + part
+	known, err := ledger.Get[Trouble](l.State(), key)
+	switch {
+	case err != nil:
+	case failure == nil && known != nil:
+		err = l.Write(ctx, ledger.Delete(key))
+	case failure != nil && known == nil:
+		err = l.Write(ctx, ledger.Put(key, Trouble{Since: now.UnixMicro(), Error: failure.Error()}))
+	}
+	return err
 }
 
 // KeepsFailing returns why parts of a job have been failing for longer than failureLimit, or nil.

@@ -60,6 +60,12 @@ func (e *Eraser) takeStep(ctx context.Context) error {
 		return err
 	}
 	r := records[0]
+	if r.Steps != len(steps) { // it was begun with other steps, so nothing says what its models have met
+		r.Step, r.Steps, r.Tables = 0, len(steps), slices.Clone(r.Tables)
+		for i, found := range r.Tables {
+			r.Tables[i].Replayed = found.Snapshots > 0
+		}
+	}
 	if r.Doing != steps[r.Step].doing {
 		r.Doing = steps[r.Step].doing
 		return e.Env.Ledger.Write(ctx, r.entry())

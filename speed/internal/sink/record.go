@@ -1,6 +1,8 @@
 package sink
 
 import (
+	"slices"
+
 	"github.com/tideline-data/tideline/internal/data/calendar"
 	"github.com/tideline-data/tideline/internal/storage/catalog"
 	"github.com/tideline-data/tideline/internal/storage/ledger"
@@ -14,8 +16,9 @@ func (s *sink) record(e *epoch) (entries []store.Record, err error) {
 	if err != nil {
 		return nil, err
 	}
+	directed := slices.ContainsFunc(e.reports, func(r job.Report) bool { return r.Applied != nil })
 	for at, added := range e.amounts {
-		changed, err := s.recordRows(view, at, e.from)
+		changed, err := s.recordRows(view, at, e.from, directed)
 		if err != nil {
 			return nil, err
 		}
@@ -81,14 +84,14 @@ func (s *sink) recordRetracted(tables map[string][]calendar.Day) (entries []stor
 }
 
 // recordRows notes that a day has rows with a Seq, and reports whether its record has changed.
-func (s *sink) recordRows(view catalog.View, at tableDay, seq int64) (bool, error) {
+func (s *sink) recordRows(view catalog.View, at tableDay, seq int64, directed bool) (bool, error) {
 	d, known := at.table.days[at.day]
 	if !known {
 		d = &day{SpeedDay: catalog.SpeedDay{Plain: at.table.Layout.Retracts}}
 		at.table.days[at.day] = d
 	}
 	was := d.SpeedDay
-	if !known || s.cut != nil && d.Touched < s.cut.After {
+	if !known || directed || s.cut != nil && d.Touched < s.cut.After {
 		d.Touched = seq
 	}
 	if at.day < view.Live.Plan.OpenFrom(s.env.Now().UnixMicro()) {

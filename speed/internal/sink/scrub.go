@@ -2,11 +2,13 @@ package sink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/tideline-data/tideline/internal/storage/catalog"
 	"github.com/tideline-data/tideline/internal/storage/ledger"
+	"github.com/tideline-data/tideline/speed/internal/job"
 )
 
 // awaitUpkeep returns when the next round is due, or an erasure asks for one. It returns false if ctx is done first.
@@ -23,6 +25,14 @@ func (s *sink) scrubbed() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.progress.Scrubbed
+}
+
+// obey scrubs, if an erasure has asked for that. It keeps a failure among the job's troubles, where the erasure finds it.
+func (u *upkeep) obey(ctx context.Context, view catalog.View) (failure error) {
+	if number := catalog.ScrubRows.Number(view.State); number > u.scrubbed() {
+		failure = u.scrub(ctx, view, number)
+	}
+	return errors.Join(failure, catalog.NoteTrouble(ctx, u.env.Ledger, u.spec.ID, job.Sink+" scrub", failure, u.env.Now()))
 }
 
 // scrub makes garbage of all rows that do not count, or that cancel, and marks the garbage for an erasure to delete.

@@ -72,10 +72,7 @@ func (u *upkeep) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if number := catalog.ScrubRows.Number(view.State); number > u.scrubbed() {
-		return u.scrub(ctx, view, number)
-	}
-	var failures []error
+	failures := []error{u.obey(ctx, view)}
 	for _, t := range u.tables {
 		for d, was := range u.snapshot(t) {
 			if err := u.tidy(ctx, view, t, d, was); err != nil {

@@ -28,7 +28,7 @@ type mend struct {
 
 // revise takes up the revisions that the task does not have.
 func (t *task) revise(revisions catalog.Revisions) {
-	m := &mend{}
+	m, first := &mend{}, source.All
 	for _, name := range slices.Sorted(maps.Keys(revisions)) {
 		if r, had := revisions[name], t.saved.Revisions[name].Number; r.Number > had {
 			if t.saved.Revisions == nil {
@@ -37,18 +37,21 @@ func (t *task) revise(revisions catalog.Revisions) {
 			if t.saved.Revisions[name], m.Sources = r.Revision, append(m.Sources, name); r.Purged > had {
 				m.Purged = append(m.Purged, name)
 			}
+			if r.Whole != "" {
+				first = source.TakeBack
+			}
 		}
 	}
 	if len(m.Sources) > 0 {
 		t.saved.Mend, m.Applied, t.saved.Applied = m, t.saved.Applied, nil
-		t.beginPass(source.TakeBack)
+		t.beginPass(first)
 	}
 }
 
 // morePasses reports whether the mend, if there is one, needs another epoch.
 func (t *task) morePasses() bool {
 	m := t.saved.Mend
-	return m != nil && m.Pass < source.Add && slices.ContainsFunc(m.Sources, func(name string) bool { return t.saved.Revisions[name].Whole != "" })
+	return m != nil && (m.Pass == source.TakeBack || m.Pass == source.PutBack)
 }
 
 func (t *task) beginPass(pass source.Pass) {
