@@ -54,8 +54,7 @@ func stockBuyers(s *harness.Server, person, snapshotRow string) {
 	s.Run("batch", "--day", "2026-03-01")
 }
 
-func TestAnErasureKeepsTheSpeedJob(t *testing.T) {
-	t.Parallel()
+func erasesInPlace(t *testing.T) {
 	s, person, email := harness.Up(t, buyersProject()), uniqueValue(), uniqueValue()
 	servers := append(otherProcesses(s), s)
 	stockBuyers(s, person, person+","+email)

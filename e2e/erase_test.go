@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -95,8 +96,17 @@ func requireNoCopy(s *harness.Server, values ...string) {
 	}
 }
 
+// The cases share one of the places for parallel tests, since on the real servers each waits minutes for files to go.
 func TestAnErasedPersonIsInNoFile(t *testing.T) {
 	t.Parallel()
+	var cases sync.WaitGroup
+	for name, test := range map[string]func(*testing.T){"anywhere": erasesEverywhere, "after crashes": erasesAfterCrashes, "in the same job": erasesInPlace} {
+		cases.Go(func() { t.Run(name, test) })
+	}
+	cases.Wait()
+}
+
+func erasesEverywhere(t *testing.T) {
 	s, person := harness.Up(t, peopleProject()), uniqueValue()
 	stockPeople(s, person)
 	before := copiesOf(s, person)
@@ -132,8 +142,7 @@ func TestAnErasedPersonIsInNoFile(t *testing.T) {
 	requireOnlyBob(s)
 }
 
-func TestAnErasureGoesOnAfterCrashes(t *testing.T) {
-	t.Parallel()
+func erasesAfterCrashes(t *testing.T) {
 	s, person := harness.Up(t, peopleProject()), uniqueValue()
 	stockPeople(s, person)
 	status, reply, err := s.Request(http.MethodPost, "/v1/erase", nil, `{"values": {"buyer": ["`+person+`"]}, "background": true}`)
