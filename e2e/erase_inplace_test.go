@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tideline-data/tideline/e2e/internal/harness"
+	"github.com/tideline-data/tideline/internal/storage/residue"
 )
 
 // buyersProject has each kind of step that keeps only a summary, all by buyer, and one that puts a buyer in another's row.
@@ -56,7 +57,7 @@ func stockBuyers(s *harness.Server, person, snapshotRow string) {
 
 func erasesInPlace(t *testing.T) {
 	s, person, email := harness.Up(t, buyersProject()), uniqueValue(), uniqueValue()
-	servers := append(otherProcesses(s), s)
+	others := otherProcesses(s)
 	stockBuyers(s, person, person+","+email)
 	jobs := jobsOf(s)
 	require.NotEmpty(t, copiesOf(s, strings.ToUpper(person)))
@@ -69,7 +70,11 @@ func erasesInPlace(t *testing.T) {
 	s.Expect("dwd_first?select=buyer,id", "bob 4")
 	s.Expect("dwd_largest?select=id,most", "4 6", "5 6", "3 6")
 	s.Expect("dwd_after?select=id,previous&from=2026-03-05", "3 BOB")
-	for _, each := range servers {
-		requireNoCopy(each, person, strings.ToUpper(person), email)
+	values := []string{person, strings.ToUpper(person), email}
+	requireNoCopy(s, values...)
+	for _, other := range others {
+		for _, value := range values {
+			require.Empty(t, residue.Find(t, other.Data, value))
+		}
 	}
 }

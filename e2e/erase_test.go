@@ -86,8 +86,10 @@ func requireOnlyBob(s *harness.Server) {
 func requireNoCopy(s *harness.Server, values ...string) {
 	for deadline := time.Now().Add(freeingTime); ; time.Sleep(min(15*time.Second, time.Until(deadline))) {
 		var found []string
-		for _, value := range values {
-			found = append(found, copiesOf(s, value)...)
+		for len(values) > 0 && len(found) == 0 { // a search of the servers takes long
+			if found = copiesOf(s, values[0]); len(found) == 0 {
+				values = values[1:]
+			}
 		}
 		if len(found) == 0 {
 			return
