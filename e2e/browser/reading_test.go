@@ -63,6 +63,20 @@ func TestAFilterTakesSeveralValuesAndNull(t *testing.T) {
 	b.sees(card("Revenue")+" .figure", "«$1,380.50»")
 }
 
+// The list is filled when the browser reports that it has opened, which a busy one may do after the keys.
+func TestAFilterFindsWhatWasEnteredWhileItsListLoads(t *testing.T) {
+	b := newTab(t, withHistory(t))
+	b.open("dashboards/sales")
+	b.sees(".filter summary", "«All»")
+	run(b, chromedp.Evaluate[chromedp.Void](`{
+  const search = document.querySelector(".filter input[type=search]");
+  document.querySelector(".filter").open = true;
+  search.value = "goa";
+  search.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
+}`))
+	b.sees(".filter summary", "«Goa»")
+}
+
 func TestExploreDrawsTheMeasureThatOrdersTheRows(t *testing.T) {
 	b := newTab(t, addHistory(withPanels(t, "{type: table, table: dws_day}")))
 	b.open("explore?table=ads_top")

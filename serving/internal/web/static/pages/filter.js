@@ -48,10 +48,8 @@ export function filter(name, read, signal, change) {
       const { values, more } = await find(name, read, search.value, asked);
       const listed = search.value ? values : [...new Set([...chosenValues(name), ...values, null])];
       fill(list, ...listed.map(option), (more || listed.length === 0) && h("span", { class: "muted" }, more ? "Search for others." : "Nothing matches."));
-      return values;
     } catch (error) {
       if (!asked.aborted) fill(list, problem(error));
-      return [];
     }
   };
   /** @param {Value[]} values */
@@ -59,11 +57,19 @@ export function filter(name, read, signal, change) {
     choose(values);
     [search.value, element.open] = ["", false];
   };
+  /** It makes a search of its own, since the list's may be superseded. @param {string} typed */
+  const enter = async (typed) => {
+    try {
+      const { values } = await find(name, read, typed, signal);
+      finish([...chosenValues(name), meant(typed, values)]);
+    } catch (error) {
+      if (!signal.aborted) fill(list, problem(error));
+    }
+  };
   search.addEventListener("input", suggest);
-  search.addEventListener("keydown", async ({ key }) => {
-    const typed = search.value;
+  search.addEventListener("keydown", ({ key }) => {
     if (key === "Escape") element.open = false;
-    if (key === "Enter" && typed) finish([...chosenValues(name), meant(typed, await suggest())]);
+    if (key === "Enter" && search.value) enter(search.value);
   });
   const element = h("details", { class: "filter" }, summary, h("div", { class: "menu card" }, search, list, button("Clear", () => finish([]), { name: "clear" })));
   element.addEventListener("toggle", () => element.open && (search.focus(), suggest()));
