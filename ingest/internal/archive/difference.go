@@ -152,7 +152,7 @@ func (d *difference) run(ctx context.Context, files dayFiles) error {
 	noteLater := func(event *xxh3.Uint128, b *column.Batch, row int32) bool {
 		return d.sharesValue(b, row) && note(event, b, row)
 	}
-	for _, step := range []struct {
+	steps := []struct {
 		files  []source.File
 		pass   source.Pass
 		chosen rowChoice
@@ -165,7 +165,11 @@ func (d *difference) run(ctx context.Context, files dayFiles) error {
 		{files.after, source.Add, d.find, true},
 		{files.before, source.TakeBack, d.takesBack, true},
 		{files.after, max(d.wanted, source.PutBack), d.adds, true},
-	} {
+	}
+	if d.wanted == source.TakeBack {
+		steps = steps[:len(steps)-1]
+	}
+	for _, step := range steps {
 		if step.copies && len(d.winners) == 0 {
 			break
 		}

@@ -235,7 +235,7 @@ func (t *Task) Checkpoint() error {
 			return err
 		}
 	}
-	t.saved = t.nextQueue() != nil
+	t.saved = !t.Idle()
 	for i := 0; t.saved && i < len(t.queues); i++ {
 		if err := t.queues[i].save(t.env.State.Table(queuedTable)); err != nil {
 			return err

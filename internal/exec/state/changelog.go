@@ -177,13 +177,13 @@ func (s *Store) Changes(emit func(key, value []byte)) error {
 		l.unsaved += int64(len(value) + recordOverhead)
 		emit(key, value)
 	}
-	limits := s.limits
+	unspent := s.limits.purgeStep
 	for _, st := range l.sorted() {
 		var purgeStep int
 		if l.purging > l.purges && !st.dropped && (st.owed || st.sweeping) {
-			purgeStep, limits.purgeStep = limits.purgeStep, 0
+			purgeStep, unspent = unspent, 0
 		}
-		if err := st.changes(limits, purgeStep, counted); err != nil {
+		if err := st.changes(s.limits, purgeStep, counted); err != nil {
 			return s.check(err)
 		}
 		if st.dropped && st.freed == st.first {

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tideline-data/tideline/batchlayer"
 	"github.com/tideline-data/tideline/ingest"
@@ -60,12 +59,6 @@ func (e *Eraser) takeStep(ctx context.Context) error {
 		return err
 	}
 	r := records[0]
-	if r.Steps != len(steps) { // it was begun with other steps, so nothing says what its models have met
-		r.Step, r.Steps, r.Tables = 0, len(steps), slices.Clone(r.Tables)
-		for i, found := range r.Tables {
-			r.Tables[i].Replayed = found.Snapshots > 0
-		}
-	}
 	if r.Doing != steps[r.Step].doing {
 		r.Doing = steps[r.Step].doing
 		return e.Env.Ledger.Write(ctx, r.entry())
@@ -255,9 +248,12 @@ func (a attempt) trimLog(ctx context.Context) error {
 }
 
 func (a attempt) purge(ctx context.Context) error {
-	var purges errgroup.Group
-	for _, s := range []store.Space{a.Env.Lake, a.Env.Warehouse, a.Env.Cache, a.Env.Log} {
-		purges.Go(func() error { return s.Purge(ctx) })
+	stores := []store.Space{a.Env.Lake, a.Env.Warehouse, a.Env.Cache, a.Env.Log}
+	failures := make([]error, len(stores))
+	var purges sync.WaitGroup
+	for i, s := range stores {
+		purges.Go(func() { failures[i] = s.Purge(ctx) })
 	}
-	return purges.Wait()
+	purges.Wait()
+	return errors.Join(failures...)
 }

@@ -63,11 +63,11 @@ func (s *sink) commitHelper(ctx context.Context, epochs []*epoch) error {
 // tidyLane trims a helper's lane, and forgets its oldest run once the sink has all of it, and has discarded its tail.
 func (s *sink) tidyLane(ctx context.Context) error {
 	state := s.env.Ledger.State()
-	own, err := ledger.Get[catalog.Progress](state, helperKey(s.spec.ID, s.lane))
-	if own == nil {
+	position, err := HelperPosition(state, s.spec.ID, s.lane)
+	if err != nil {
 		return err
 	}
-	if err := s.trim(ctx, own.Position); err != nil {
+	if err := s.trim(ctx, position); err != nil {
 		return err
 	}
 	visible, err := catalog.View{State: state}.Progress(s.spec.ID)

@@ -15,8 +15,9 @@ import (
 func (s *sink) awaitUpkeep(ctx context.Context) bool {
 	due, stop := context.WithTimeout(ctx, upkeepEvery)
 	defer stop()
+	scrubbed := s.scrubbed()
 	_, _ = s.env.Ledger.Await(due, func(state *ledger.State) (bool, error) { // which fails only when due is done
-		return s.lane == 0 && catalog.ScrubRows.Number(state) > s.scrubbed(), nil
+		return s.lane == 0 && catalog.ScrubRows.Number(state) > scrubbed, nil
 	})
 	return ctx.Err() == nil
 }
