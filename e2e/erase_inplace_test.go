@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,10 +27,6 @@ JOIN (SELECT buyer, max(amount) AS most FROM ods_orders GROUP BY 1) m USING (buy
 		"models/dwd_after.sql":  `SELECT at, id, lag(upper(buyer)) OVER (PARTITION BY amount % 2 ORDER BY at, id) AS previous FROM ods_orders`,
 		"models/dwd_emails.sql": `SELECT o.at, o.id, b.email FROM ods_orders o LEFT JOIN dim_buyers b USING (buyer)`,
 	}
-}
-
-func orderAt(id int, at, buyer string, amount int) string {
-	return fmt.Sprintf(`{"id": %d, "at": "2026-03-%s:00Z", "buyer": %q, "amount": %d}`, id, at, buyer, amount)
 }
 
 // jobsOf names the speed jobs of which a server has state.
@@ -77,4 +72,22 @@ func erasesInPlace(t *testing.T) {
 			require.Empty(t, residue.Find(t, other.Data, value))
 		}
 	}
+}
+
+// upPublishing serves buyersProject with topics. One more model groups by day, and so is replayed.
+func upPublishing(t *testing.T) *harness.Server {
+	files := buyersProject()
+	s := harness.New(t, files)
+	s.Write(harness.Files{
+		"models/dws_buyers.sql": "SELECT buyer, sum(amount) AS total FROM ods_orders GROUP BY 1",
+		"models/dws_days.sql":   "SELECT at::date AS day, max(buyer) AS last FROM ods_orders GROUP BY 1",
+		"tideline.yaml": files["tideline.yaml"] + strings.ReplaceAll(`models:
+  dws_buyers: {publish: NAME_buyers}
+  dws_days: {publish: NAME_days}
+  dwd_after: {publish: {topic: NAME_after, key: [id]}}
+  dwd_emails: {publish: {topic: NAME_emails, key: [id]}}
+`, "NAME", s.Name),
+	})
+	s.Start()
+	return s
 }

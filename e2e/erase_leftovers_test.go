@@ -120,3 +120,12 @@ FROM ods_orders o LEFT JOIN dim_buyers b USING (buyer)`,
 		requireNoCopy(s, person, strings.ToUpper(person))
 	}
 }
+
+func TestAnErasureReachesTheTopicsInTheEmbeddedLog(t *testing.T) {
+	t.Parallel()
+	s, person, email := upPublishing(t), uniqueValue(), uniqueValue()
+	stockBuyers(s, person, person+","+email)
+	s.Run("erase", "buyer="+person, "--yes")
+	s.Expect("dws_days", "2026-03-03 bob", "2026-03-05 bob")
+	requireNoCopy(s, person, strings.ToUpper(person), email)
+}

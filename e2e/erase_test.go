@@ -45,8 +45,8 @@ func uniqueValue() string {
 	return "x" + hex.EncodeToString(value[:])[1:]
 }
 
-func purchaseBy(id int, day, buyer string, amount int) string {
-	return fmt.Sprintf(`{"id": %d, "at": "2026-03-%sT10:00:00Z", "buyer": %q, "amount": %d}`, id, day, buyer, amount)
+func orderAt(id int, at, buyer string, amount int) string {
+	return fmt.Sprintf(`{"id": %d, "at": "2026-03-%s:00Z", "buyer": %q, "amount": %d}`, id, at, buyer, amount)
 }
 
 // stockPeople stores one person everywhere: on a published day and an open one, in an undeclared field, a reject,
@@ -54,9 +54,9 @@ func purchaseBy(id int, day, buyer string, amount int) string {
 func stockPeople(s *harness.Server, person string) {
 	s.Load("dim_buyers", "buyers.csv", fmt.Sprintf("buyer,city,email\n%s,Oslo,%[1]s@example.org\nbob,Rome,bob@example.org\n", person), "--day", "2026-02-28")
 	s.Load("ods_orders", "orders.jsonl", strings.Join([]string{
-		purchaseBy(1, "01", person, 10), purchaseBy(2, "01", "bob", 5), `{"id": 9, "at": "never", "buyer": "` + person + `"}`,
+		orderAt(1, "01T10:00", person, 10), orderAt(2, "01T10:00", "bob", 5), `{"id": 9, "at": "never", "buyer": "` + person + `"}`,
 	}, "\n"))
-	s.Send("ods_orders", purchaseBy(3, "02", person, 7), purchaseBy(4, "02", "bob", 2))
+	s.Send("ods_orders", orderAt(3, "02T10:00", person, 7), orderAt(4, "02T10:00", "bob", 2))
 	s.Send("ods_visits", `{"at": "2026-03-01T09:00:00Z", "page": "/", "buyer": "`+person+`"}`, `{"at": "2026-03-01T09:00:00Z", "page": "/"}`)
 	account := func(op string, id, position int, buyer string) string {
 		return fmt.Sprintf(`{"op": %q, "after": {"id": %d, "at": "2026-03-01T08:00:00Z", "buyer": %q}, "source": {"lsn": %d, "ts_ms": 1772352000000}}`, op, id, buyer, position)

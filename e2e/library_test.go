@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tideline-data/tideline/e2e/internal/harness"
+	"github.com/tideline-data/tideline/internal/storage/residue"
 )
 
 const libraryExample = "../udf/example"
@@ -65,4 +66,15 @@ func TestAProgramInAnotherModuleRunsItsProcessor(t *testing.T) {
 	s.Expect(flagged+"&layer=batch", "3 2")
 	pay(6, "02 00:03", "b", false)
 	s.Expect("dws_cards", "a 3", "b 2")
+
+	stolen, events := uniqueValue(), []string{}
+	for i := range 100 { // enough for the processor's state to be saved
+		events = append(events, fmt.Sprintf(`{"payment_id": %d, "paid_at": "2026-03-02 01:00:%02d", "card": %q, "succeeded": %t}`, 100+i, i/2, stolen, i == 99))
+	}
+	s.Send("ods_payments", events...)
+	s.Run("wait")
+	s.Expect(flagged, "3 2", "199 99")
+	s.Run("erase", "card="+stolen, "--yes")
+	s.Expect(flagged, "3 2")
+	require.Empty(t, residue.Find(t, s.Data, stolen))
 }

@@ -4,7 +4,9 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tideline-data/tideline/e2e/internal/harness"
+	"github.com/tideline-data/tideline/internal/storage/testenv"
 )
 
 func TestRowsThatATopicRefusesStopNoModel(t *testing.T) {
@@ -45,4 +48,26 @@ models:
 	status := s.Run("status")
 	require.Regexp(t, `dwd_small.*not published.*max\.message\.bytes`, status)
 	require.Regexp(t, `dwd_compacted.*not published.*compacted`, status)
+}
+
+func TestAnErasureLeavesEachKeyedTopicWithItsTablesRows(t *testing.T) {
+	t.Parallel()
+	s := upPublishing(t)
+	stockBuyers(s, "cy", "cy,cy@example.org")
+	log := kafkaOf(t, s)
+	held := func(topic string) []string {
+		return slices.Collect(maps.Values(testenv.Applied(testenv.Messages(t, log, s.Name+"_"+topic))))
+	}
+	require.Contains(t, held("buyers"), `{"buyer":"cy","total":40}`)
+
+	require.Contains(t, s.Run("erase", "buyer=cy", "--yes"), "your topic "+s.Name+"_buyers until it is compacted")
+	const third, fifth = `{"at":"2026-03-03T10:00:00Z","id":4,`, `{"at":"2026-03-05T10:00:00Z","id":3,`
+	for topic, want := range map[string][]string{
+		"buyers": {`{"buyer":"bob","total":6}`},
+		"days":   {`{"day":"2026-03-03","last":"bob"}`, `{"day":"2026-03-05","last":"bob"}`},
+		"after":  {third + `"previous":null}`, fifth + `"previous":"BOB"}`},
+		"emails": {third + `"email":"bob@example.org"}`, fifth + `"email":"bob@example.org"}`},
+	} {
+		require.ElementsMatch(t, want, held(topic), topic)
+	}
 }

@@ -77,23 +77,9 @@ func (r *rig) send(events ...string) {
 }
 
 // published returns the topic's messages, once speed has caught up.
-func (r *rig) published() (messages []store.Record) {
-	ctx := r.t.Context()
-	require.NoError(r.t, r.speed.Wait(ctx))
-	n, err := r.env.Log.Foreign(ctx, "out", 0)
-	require.NoError(r.t, err)
-	for i := range n {
-		p := store.Partition{Topic: "out", Index: i, Foreign: true}
-		_, end, err := r.env.Log.Bounds(ctx, p)
-		require.NoError(r.t, err)
-		for at := int64(0); at < end; {
-			var records []store.Record
-			records, at, err = r.env.Log.Read(ctx, p, at, 1<<20, 0)
-			require.NoError(r.t, err)
-			messages = append(messages, records...)
-		}
-	}
-	return messages
+func (r *rig) published() []store.Record {
+	require.NoError(r.t, r.speed.Wait(r.t.Context()))
+	return testenv.Messages(r.t, r.env.Log, "out")
 }
 
 func (r *rig) values() (values []string) {
@@ -103,16 +89,7 @@ func (r *rig) values() (values []string) {
 	return values
 }
 
-// applied is what a consumer holds that applies the upserts and tombstones.
-func (r *rig) applied() map[string]string {
-	rows := map[string]string{}
-	for _, m := range r.published() {
-		if rows[string(m.Key)] = string(m.Value); m.Value == nil {
-			delete(rows, string(m.Key))
-		}
-	}
-	return rows
-}
+func (r *rig) applied() map[string]string { return testenv.Applied(r.published()) }
 
 func visit(n int, who, at string) string {
 	return fmt.Sprintf(`{"n": %d, "who": %q, "at": "2025-03-01 %s"}`, n, who, at)

@@ -5,8 +5,6 @@ package chaos
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +12,7 @@ import (
 
 	"github.com/tideline-data/tideline/e2e/internal/harness"
 	"github.com/tideline-data/tideline/infra"
-	"github.com/tideline-data/tideline/internal/storage/store"
+	"github.com/tideline-data/tideline/internal/storage/testenv"
 	"github.com/tideline-data/tideline/models/examples/traffic"
 )
 
@@ -61,28 +59,14 @@ func (h history) balances() (lines []string) {
 
 // verifyTopic applies the published upserts and tombstones, as a consumer would.
 func (r *run) verifyTopic(options infra.Options) {
-	ctx := r.t.Context()
-	stores, err := infra.Open(ctx, options)
+	stores, err := infra.Open(r.t.Context(), options)
 	require.NoError(r.t, err)
 	defer func() { require.NoError(r.t, stores.Close()) }()
-	partitions, err := stores.Log.Foreign(ctx, balanceTopic(options.Project), 0)
-	require.NoError(r.t, err)
-	rows := map[string]string{}
-	for i := range partitions {
-		p := store.Partition{Topic: balanceTopic(options.Project), Index: i, Foreign: true}
-		at, end, err := stores.Log.Bounds(ctx, p)
-		for err == nil && at < end {
-			var records []store.Record
-			records, at, err = stores.Log.Read(ctx, p, at, 1<<20, time.Second)
-			for _, record := range records {
-				if delete(rows, string(record.Key)); record.Value != nil {
-					var row struct{ Day, Orders, Paid json.RawMessage }
-					require.NoError(r.t, json.Unmarshal(record.Value, &row))
-					rows[string(record.Key)] = fmt.Sprintf("%s %s %s", strings.Trim(string(row.Day), `"`), row.Orders, row.Paid)
-				}
-			}
-		}
-		require.NoError(r.t, err)
+	var rows []string
+	for _, value := range testenv.Applied(testenv.Messages(r.t, stores.Log, balanceTopic(options.Project))) {
+		var row struct{ Day, Orders, Paid json.RawMessage }
+		require.NoError(r.t, json.Unmarshal([]byte(value), &row))
+		rows = append(rows, fmt.Sprintf("%s %s %s", strings.Trim(string(row.Day), `"`), row.Orders, row.Paid))
 	}
-	r.same("the topic of dws_balance", r.load.read(r.load.acknowledged).balances(), slices.Collect(maps.Values(rows)))
+	r.same("the topic of dws_balance", r.load.read(r.load.acknowledged).balances(), rows)
 }

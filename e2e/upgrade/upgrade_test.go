@@ -21,6 +21,7 @@ import (
 	"github.com/tideline-data/tideline/e2e/internal/harness"
 	"github.com/tideline-data/tideline/infra"
 	"github.com/tideline-data/tideline/internal/storage/store"
+	"github.com/tideline-data/tideline/internal/storage/testenv"
 )
 
 var release = flag.String("release", "", "the last release's binary, which make test-upgrade builds")
@@ -251,24 +252,11 @@ type message struct {
 }
 
 func (s *scene) readTopic(log store.Log, name string, visit func(keyed bool, m message)) {
-	ctx, topic := s.T.Context(), s.Name+"_"+name
-	partitions, err := log.Foreign(ctx, topic, 0)
-	require.NoError(s.T, err)
-	for i := range partitions {
-		p := store.Partition{Topic: topic, Index: i, Foreign: true}
-		at, end, err := log.Bounds(ctx, p)
-		require.NoError(s.T, err)
-		for at < end {
-			var records []store.Record
-			records, at, err = log.Read(ctx, p, at, 1<<20, 0)
-			require.NoError(s.T, err)
-			for _, r := range records {
-				if r.Value != nil {
-					var m message
-					require.NoError(s.T, json.Unmarshal(r.Value, &m))
-					visit(r.Key != nil, m)
-				}
-			}
+	for _, r := range testenv.Messages(s.T, log, s.Name+"_"+name) {
+		if r.Value != nil {
+			var m message
+			require.NoError(s.T, json.Unmarshal(r.Value, &m))
+			visit(r.Key != nil, m)
 		}
 	}
 }
