@@ -11,7 +11,7 @@ RACE := $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 # The packages that have a file for one build tag only.
 tagged = $(sort $(dir $(addprefix ./,$(shell grep -rlE --include='*_test.go' '^//go:build .*\b$(1)\b' */))))
 
-.PHONY: build demo test test-stack test-duckdb test-faults test-clients test-browser test-secure test-upgrade test-upgrade-stack test-debezium test-superset test-yarn chaos chaos-short lint bench bench-peers bench-stream bench-batch bench-queries bench-serving bench-memory bench-pipeline bench-recovery bench-live bench-removal fuzz stack-up stack-down
+.PHONY: build demo test test-stack stack-erasure stack-others test-duckdb test-faults test-clients test-browser test-secure test-upgrade test-upgrade-stack test-debezium test-superset test-yarn chaos chaos-short lint bench bench-peers bench-stream bench-batch bench-queries bench-serving bench-memory bench-pipeline bench-recovery bench-live bench-removal fuzz stack-up stack-down
 
 build:
 	$(GO) build -o bin/tideline ./services/tideline
@@ -22,10 +22,17 @@ demo: build
 test:
 	$(EMBEDDED) $(TEST) $(RACE) -timeout 20m ./...
 
-# These tests wait for the servers, and the outage tests most of all, so more run at once than there may be cores.
+# These tests wait for the servers, so more run at once than there may be cores. An erasure waits minutes for files to go.
 test-stack: stack-up
 	infra/stack/up s3
-	. .stack/env && $(TEST) -tags stack -timeout 20m -p 2 -parallel 6 -skip '^TestOutage|^TestSQLFiles/one_by_one' $(filter-out ./e2e/browser/,$(call tagged,stack))
+	$(MAKE) -j 2 --output-sync stack-erasure stack-others
+
+ERASURE := ^TestAnErasedPersonIsInNoFile
+stack-erasure:
+	. .stack/env && $(TEST) -tags stack -timeout 20m -run '$(ERASURE)' ./e2e
+
+stack-others:
+	. .stack/env && $(TEST) -tags stack -timeout 20m -p 2 -parallel 5 -skip '$(ERASURE)|^TestOutage|^TestSQLFiles/one_by_one' $(filter-out ./e2e/browser/,$(call tagged,stack))
 	. .stack/env && $(TEST) -tags stack -timeout 20m -parallel 8 -run '^TestOutage' ./e2e
 	. .stack/env && TIDELINE_LAKE=$$STACK_S3_LAKE $(TEST) -tags stack -timeout 10m -run 'TestALoadIsTakenBack|TestRawDaysExpire|TestRestartLoses' ./e2e
 	. .stack/env && $(TEST) -tags stack,browser -timeout 10m -run '^TestOutage' ./e2e/browser
