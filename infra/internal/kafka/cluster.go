@@ -12,9 +12,7 @@ import (
 
 // ask sends a request to the first broker that answers.
 func ask[Request, Response any](ctx context.Context, l *Log, call func(*sarama.Broker, *Request) (*Response, error), request *Request) (*Response, error) {
-	l.mu.Lock()
-	addresses := slices.Clone(l.brokers)
-	l.mu.Unlock()
+	addresses := l.liveBrokers()
 	for _, seed := range l.Hosts {
 		if !slices.Contains(addresses, seed) {
 			addresses = append(addresses, seed)
@@ -32,6 +30,23 @@ func ask[Request, Response any](ctx context.Context, l *Log, call func(*sarama.B
 		}
 	}
 	return nil, fmt.Errorf("%w: %w", errNoBroker, last)
+}
+
+func (l *Log) liveBrokers() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.brokers)
+}
+
+func (l *Log) findCoordinator(ctx context.Context, name string, kind sarama.CoordinatorType) (address string, err error) {
+	response, err := ask(ctx, l, (*sarama.Broker).FindCoordinator, &sarama.FindCoordinatorRequest{Version: 2, CoordinatorKey: name, CoordinatorType: kind})
+	if err != nil {
+		return "", err
+	}
+	if response.Err != sarama.ErrNoError {
+		return "", response.Err
+	}
+	return response.Coordinator.Addr(), nil
 }
 
 // distrust has every call look again for what a broker was in charge of. One that

@@ -59,7 +59,10 @@ func send[Request, Response any](ctx context.Context, p *pool, address string, c
 		p.dropIdle(address) // a broker that restarted has closed them all
 		p.failed(address)
 	} else if err != nil {
-		err = ctx.Err()
+		// A caller whose deadlines are shorter than ours would otherwise keep to a silent broker.
+		if err = ctx.Err(); errors.Is(err, context.DeadlineExceeded) {
+			p.failed(address)
+		}
 	}
 	return response, err
 }

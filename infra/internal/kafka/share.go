@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -20,6 +22,8 @@ const (
 	heartbeatEvery = time.Second
 	leaveTimeout   = 2 * time.Second
 )
+
+var errStranded = errors.New("its coordinator has gone silent, and been replaced")
 
 // Share implements store.Log. The tasks are the partitions of an empty topic,
 // which a consumer group divides.
@@ -54,21 +58,55 @@ func (l *Log) share(ctx context.Context, group string, topic store.Topic, m *mem
 }
 
 func (l *Log) belong(ctx context.Context, m *member) error {
+	var watching sync.WaitGroup
+	defer watching.Wait()
 	line := remote.NewLine(l.alive)
 	defer line.Cut()
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(leaveTimeout, line.Cut) })
 	defer stop()
-	group, err := sarama.NewConsumerGroup(l.Hosts, m.name, m.configure(l.over(line)))
+	hosts := l.liveBrokers() // sarama starts at any of them, and would wait for a silent one
+	if len(hosts) == 0 {
+		hosts = l.Hosts
+	}
+	client, err := sarama.NewClient(hosts, m.configure(l.over(line)))
+	if err != nil {
+		return l.failure("join group "+m.name, err)
+	}
+	defer client.Close() //nolint:errcheck // it fails only when already closed
+	group, err := sarama.NewConsumerGroupFromClient(m.name, client)
 	if err != nil {
 		return l.failure("join group "+m.name, err)
 	}
 	defer group.Close() //nolint:errcheck // if it cannot leave, its session expires
+	watch, stopWatching := context.WithCancelCause(ctx)
+	defer stopWatching(nil)
+	watching.Go(func() {
+		if l.awaitStranded(watch, client, m.name) {
+			stopWatching(errStranded)
+			line.Cut()
+		}
+	})
 	for ctx.Err() == nil {
 		if err := group.Consume(ctx, []string{m.name}, m); err != nil {
-			return l.failure("stay in group "+m.name, err)
+			return l.failure("stay in group "+m.name, cmp.Or(context.Cause(watch), err))
 		}
 	}
 	return nil
+}
+
+// awaitStranded returns true once a member keeps to a coordinator that has been replaced. sarama follows
+// one that answers, but sends heartbeats to a silent one for minutes, and cannot rejoin until it has given up.
+func (l *Log) awaitStranded(ctx context.Context, client sarama.Client, group string) bool {
+	for strikes := 0; retry.Sleep(ctx, sessionTimeout); {
+		// The member meets any failure here itself, and reports it.
+		current, unknown := l.findCoordinator(ctx, group, sarama.CoordinatorGroup)
+		if used, err := client.Coordinator(group); unknown != nil || err != nil || used.Addr() == current {
+			strikes = 0
+		} else if strikes++; strikes == 2 {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *member) configure(c *sarama.Config) *sarama.Config {

@@ -66,15 +66,11 @@ func (l *Log) openWriter(ctx context.Context, name string) (*writer, error) {
 func (w *writer) coordinate(ctx context.Context, verb string, try func() error) error {
 	return w.log.persist(ctx, verb+" "+w.name, func() error {
 		if failures := w.log.failures.Load(); w.coordinator == "" || failures != w.failures {
-			response, err := ask(ctx, w.log, (*sarama.Broker).FindCoordinator,
-				&sarama.FindCoordinatorRequest{Version: 2, CoordinatorKey: w.name, CoordinatorType: sarama.CoordinatorTransaction})
+			address, err := w.log.findCoordinator(ctx, w.name, sarama.CoordinatorTransaction)
 			if err != nil {
 				return err
 			}
-			if response.Err != sarama.ErrNoError {
-				return response.Err
-			}
-			w.coordinator, w.failures = response.Coordinator.Addr(), failures
+			w.coordinator, w.failures = address, failures
 		}
 		err := try()
 		if err != nil && !errors.Is(err, sarama.ErrConcurrentTransactions) {
