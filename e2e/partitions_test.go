@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -76,4 +77,24 @@ func TestPartitionsAreRaisedWithNoEventDoubled(t *testing.T) {
 	s.Stop()
 	s.Write(partitionedProject(2))
 	require.Contains(t, harness.Command(t, s.Env, s.UpArgs()...).Stderr, "can only be raised")
+}
+
+// A model that lacks its snapshot keeps the old job answering, which does not read the new partitions.
+func TestADayThatIsPublishedDuringARaiseStaysLive(t *testing.T) {
+	t.Parallel()
+	s := harness.Up(t, partitionedProject(2))
+	order := func(id int) { s.Send("ods_orders", fmt.Sprintf(`{"at": "2026-03-01", "id": %d}`, id)) }
+	order(1)
+	s.Run("wait")
+	raised := partitionedProject(3)
+	raised["tideline.yaml"] += "\ndimensions:\n  dim_notes: {key: id, columns: {id: bigint, note: text}}"
+	raised["models/dws_parcels.sql"] = "SELECT note, count(*) AS n FROM ods_parcels JOIN dim_notes USING (id) GROUP BY 1"
+	s.Write(raised)
+	s.Stop()
+	s.Start()
+	s.Run("advance", "2026-03-02")
+	s.Run("batch", "--day", "2026-03-01")
+	order(2)
+	s.Await("the second order", func() bool { return slices.Equal(s.Query("dws_paid?layer=speed").Lines(), []string{"2 0"}) })
+	s.Expect("dws_paid", "2 0")
 }

@@ -153,9 +153,16 @@ func (p *Progress) Offsets() map[string][]int64 {
 	return offsets
 }
 
-// Holds reports whether all the events are visible that a table's share of a day was computed from.
-func (p *Progress) Holds(t *plan.Table, part *Published) bool {
-	return !slices.ContainsFunc(t.Sources, func(name string) bool { return !p.Reached(name, part.Archived[name]) })
+// Holds reports whether a live job shows all the events that a table's share of a day was computed from.
+// Partitions that have been added have none until the live release reads them.
+func (p *Progress) Holds(live *plan.Project, t *plan.Table, part *Published) bool {
+	return !slices.ContainsFunc(t.Sources, func(name string) bool {
+		archived := part.Archived[name]
+		if s := live.Source(name); s != nil {
+			archived = archived[:min(len(archived), s.Partitions)]
+		}
+		return !p.Reached(name, archived)
+	})
 }
 
 // Reached reports whether all of a source's events below some offsets are visible.

@@ -236,7 +236,7 @@ func (s *selector) standsIn(part *Published, record *SpeedDay, switched *Cut) (b
 		return false, nil
 	}
 	progress, err := s.Progress(s.job)
-	return err == nil && progress.Holds(s.table, part), err
+	return err == nil && progress.Holds(s.Live.Plan, s.table, part), err
 }
 
 func (s *selector) mixes(switched *Cut, record *SpeedDay) bool {

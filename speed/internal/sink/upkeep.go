@@ -169,7 +169,7 @@ func (u *upkeep) superseded(view catalog.View, t *table, d calendar.Day, was day
 
 func (u *upkeep) caughtUp(view catalog.View, t *table, part catalog.Published) bool {
 	progress, err := view.Progress(u.spec.ID)
-	return err == nil && progress.Holds(t.Table, &part)
+	return err == nil && progress.Holds(view.Live.Plan, t.Table, &part)
 }
 
 // visibleBeforeCut returns a Seq that no publication to come has its cut before.
