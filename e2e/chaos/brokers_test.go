@@ -135,9 +135,12 @@ func TestATopicThatComesBackShorter(t *testing.T) {
 	require.Equal(t, 2, strings.Count(s.Run("rejects"), "lost its messages from offset 100"))
 }
 
+// nodeProcess names the first, second or third process of a kind in the stack.
+func nodeProcess(kind string, number int) string { return kind + []string{"", "2", "3"}[number-1] }
+
 // brokerFaults need three brokers and three DataNodes.
 func (c *cluster) brokerFaults(r *run) []fault {
-	node := func(name string) string { return name + []string{"", "2", "3"}[r.random.IntN(3)] }
+	node := func(name string) string { return nodeProcess(name, 1+r.random.IntN(3)) }
 	without := func(down ...string) {
 		c.stack.Run("down", down...)
 		r.awaitProgress()

@@ -17,8 +17,6 @@ import (
 	"github.com/tideline-data/tideline/internal/storage/store"
 )
 
-func brokerProcess(id int32) string { return "kafka/broker" + []string{"", "2", "3"}[id-1] }
-
 func TestAGroupGetsPastAFrozenCoordinator(t *testing.T) {
 	stack := ownKafka(t, harness.NewCluster, "")
 	var members sync.WaitGroup
@@ -42,7 +40,7 @@ func TestAGroupGetsPastAFrozenCoordinator(t *testing.T) {
 	administer(t, stack, func(admin sarama.ClusterAdmin) {
 		coordinator, err := admin.Coordinator("frozen.share.v1.work.2")
 		require.NoError(t, err)
-		t.Cleanup(stack.Freeze(brokerProcess(coordinator.ID())))
+		t.Cleanup(stack.Freeze(nodeProcess("kafka/broker", int(coordinator.ID()))))
 	})
 	leave()
 	require.Eventually(t, func() bool { return staying.Load() == 2 }, stallTimeout/2, 50*time.Millisecond)
@@ -63,7 +61,7 @@ func TestCallsWithShortDeadlinesGetPastAFrozenLeader(t *testing.T) {
 		return true
 	}
 	require.Eventually(t, allAnswer, stallTimeout, 50*time.Millisecond)
-	t.Cleanup(stack.Freeze(brokerProcess(2)))
+	t.Cleanup(stack.Freeze(nodeProcess("kafka/broker", 2)))
 	require.False(t, allAnswer(), "each broker leads a partition")
 	require.Eventually(t, allAnswer, stallTimeout/2, 50*time.Millisecond)
 }
